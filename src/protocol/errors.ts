@@ -1,0 +1,46 @@
+export const PARSE_ERROR = -32700
+export const INVALID_REQUEST = -32600
+export const METHOD_NOT_FOUND = -32601
+export const INVALID_PARAMS = -32602
+export const INTERNAL_ERROR = -32603
+/** Legacy revisions only; a modern client receives INVALID_PARAMS in its place. */
+export const RESOURCE_NOT_FOUND = -32002
+export const HEADER_MISMATCH = -32020
+export const MISSING_CLIENT_CAPABILITY = -32021
+export const UNSUPPORTED_PROTOCOL_VERSION = -32022
+/** 2025-11-25 only. */
+export const URL_ELICITATION_REQUIRED = -32042
+
+/** The `error` member of a response. */
+export interface ErrorObject {
+  code: number
+  message: string
+  data?: unknown
+}
+
+/** An error that crosses the wire. Throw one from a handler to choose the code that the peer sees. */
+export class RpcError extends Error {
+  override name = 'RpcError'
+  readonly code: number
+  readonly data: unknown
+
+  constructor(code: number, message: string, data?: unknown) {
+    super(message)
+    this.code = code
+    this.data = data
+  }
+
+  toJSON(): ErrorObject {
+    return { code: this.code, message: this.message, data: this.data }
+  }
+}
+
+/** The message of anything that was thrown. */
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error)
+}
+
+/** Anything that was thrown, as an error for the wire. */
+export function toRpcError(error: unknown): RpcError {
+  return error instanceof RpcError ? error : new RpcError(INTERNAL_ERROR, messageOf(error))
+}

@@ -1,0 +1,92 @@
+// The headers in which a modern HTTP request mirrors its body, so that proxies can route without parsing it.
+import { HEADER_MISMATCH, RpcError } from './errors.ts'
+import { isObject, type JsonObject } from './json.ts'
+import { subschemas } from './schema/index.ts'
+
+/** HTTP headers by lower-case name. */
+export type HttpHeaders = Readonly<Record<string, string | string[] | undefined>>
+
+/** A tool parameter marked with `x-mcp-header`. */
+export interface HeaderParam {
+  /** The header's name, such as `Mcp-Param-Region`. */
+  header: string
+  path: string[]
+}
+
+const PLAIN = /^[\x20-\x7e\t]*$/
+const ENCODED = /^=\?base64\?(.*)\?=$/s
+const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/
+const MIRRORED_TYPES: unknown[] = ['string', 'integer', 'boolean']
+
+/** A value as header text: itself where HTTP can carry that, otherwise in the `=?base64?…?=` form. */
+export function encodeHeaderValue(value: string): string {
+  const safe = PLAIN.test(value) && value === value.trim() && !ENCODED.test(value)
+  return safe ? value : `=?base64?${Buffer.from(value).toString('base64')}?=`
+}
+
+/** The value that header text stands for, or undefined when it is malformed. */
+function decodeHeaderValue(text: string): string | undefined {
+  if (!PLAIN.test(text)) return undefined
+  const encoded = ENCODED.exec(text)?.[1]
+  if (encoded === undefined) return text
+  const bytes = Buffer.from(encoded, 'base64')
+  return bytes.toString('base64') === encoded ? bytes.toString() : undefined
+}
+
+/** The parameters that a tool mirrors in headers. Throws a TypeError when a mark breaks the specification's rules. */
+export function headerParams(inputSchema: JsonObject): HeaderParam[] {
+  const found: HeaderParam[] = []
+  const visit = (schema: JsonObject, path: string[] | undefined): void => {
+    const name = schema['x-mcp-header']
+    if (name !== undefined) {
+      const refuse = (rule: string): TypeError => new TypeError(`x-mcp-header ${JSON.stringify(name)} must ${rule}`)
+      const header = `Mcp-Param-${name}`
+      const types = [schema.type].flat().filter((type) => type !== 'null')
+      if (typeof name !== 'string' || !TOKEN.test(name)) throw refuse('be a valid HTTP header name')
+      if (!path?.length) throw refuse('be on a property reached through "properties" alone')
+      if (types.length === 0 || !types.every((type) => MIRRORED_TYPES.includes(type))) {
+        throw refuse('be on a string, an integer or a boolean')
+      }
+      if (found.some((other) => other.header.toLowerCase() === header.toLowerCase())) throw refuse('be unique')
+      found.push({ header, path })
+    }
+    for (const child of subschemas(schema)) {
+      visit(child.schema, path && child.keyword === 'properties' ? [...path, String(child.key)] : undefined)
+    }
+  }
+  visit(inputSchema, [])
+  return found
+}
+
+function valueAt(args: unknown, path: string[]): unknown {
+  return path.reduce((value, key) => (isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined), args)
+}
+
+/** The `Mcp-Param-*` headers that a call with these arguments must carry. */
+export function paramHeaders(params: HeaderParam[], args: unknown): Record<string, string> {
+  const headers: Record<string, string> = {}
+  for (const { header, path } of params) {
+    const value = valueAt(args, path)
+    if (value !== undefined && typeof value !== 'object') headers[header] = encodeHeaderValue(String(value))
+  }
+  return headers
+}
+
+/** Throws HEADER_MISMATCH unless the `Mcp-Param-*` headers say what the arguments say. */
+export function checkParamHeaders(params: HeaderParam[], args: unknown, headers: HttpHeaders): void {
+  for (const { header, path } of params) {
+    const value = valueAt(args, path)
+    checkHeader(header, headers[header.toLowerCase()], typeof value === 'object' ? undefined : value)
+  }
+}
+
+/** Throws HEADER_MISMATCH unless a header's text stands for `value`, or both are absent. */
+export function checkHeader(name: string, text: string | string[] | undefined, value: unknown): void {
+  const decoded = typeof text === 'string' ? decodeHeaderValue(text) : undefined
+  if (value === undefined && text === undefined) return
+  if (value !== undefined && decoded === String(value)) return
+  if (typeof value === 'number' && decoded && /^-?\d+\.0+$/.test(decoded) && Number(decoded) === value) return
+  const remedy = value === undefined ? 'leave it out' : `send "${name}: ${encodeHeaderValue(String(value))}"`
+  const problem = text === undefined ? 'is missing' : 'does not match the body'
+  throw new RpcError(HEADER_MISMATCH, `The ${name} header ${problem}; ${remedy}`)
+}

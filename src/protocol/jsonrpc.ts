@@ -1,0 +1,120 @@
+import { type ErrorObject, INVALID_PARAMS, INVALID_REQUEST, messageOf, PARSE_ERROR, RpcError } from './errors.ts'
+import { isObject, type JsonObject, stringify } from './json.ts'
+
+/** The default limit on one message, in bytes. */
+export const MAX_MESSAGE_BYTES = 64 * 1024 * 1024
+const MAX_BATCH = 1000
+
+export type RequestId = string | number
+
+export interface RpcRequest {
+  jsonrpc: '2.0'
+  id: RequestId
+  method: string
+  params?: JsonObject
+}
+
+export interface RpcNotification {
+  jsonrpc: '2.0'
+  method: string
+  params?: JsonObject
+}
+
+export type RpcResponse =
+  | { jsonrpc: '2.0'; id: RequestId; result: JsonObject; error?: undefined }
+  | { jsonrpc: '2.0'; id?: RequestId | null; error: ErrorObject }
+
+export type RpcMessage = RpcRequest | RpcNotification | RpcResponse
+
+/**
+ * One message, sorted by kind. `invalid` is owed its `error` in reply; `ignored` is a malformed
+ * notification or response, which is never answered.
+ */
+export type Decoded =
+  | { kind: 'request'; message: RpcRequest }
+  | { kind: 'notification'; message: RpcNotification }
+  | { kind: 'response'; message: RpcResponse }
+  | { kind: 'invalid' | 'ignored'; id: RequestId | null; error: RpcError }
+
+/** Reads one message, or a batch as an array. It never throws. */
+export function decode(text: string): Decoded | Decoded[] {
+  let value: unknown
+  try {
+    value = JSON.parse(text)
+  } catch (error) {
+    return invalid(null, `Parse error: ${messageOf(error)}. Send one whole JSON value per message.`, PARSE_ERROR)
+  }
+  if (!Array.isArray(value)) return classify(value)
+  if (value.length === 0) return invalid(null, 'A batch needs at least one message')
+  if (value.length > MAX_BATCH) return invalid(null, `A batch holds at most ${MAX_BATCH} messages; split it`)
+  return value.map(classify)
+}
+
+function classify(value: unknown): Decoded {
+  if (!isObject(value)) return invalid(null, 'A message must be a JSON object with "jsonrpc" and "method"')
+  const id = isRequestId(value.id) ? value.id : null
+  if (value.method === undefined && ('result' in value || 'error' in value)) return classifyResponse(value, id)
+  if (value.jsonrpc !== '2.0') return invalid(id, '"jsonrpc" must be "2.0"')
+  if (typeof value.method !== 'string') return invalid(id, '"method" must be a string')
+  if (id === null && value.id !== undefined) {
+    return invalid(null, '"id" must be a string or an integer below 2^53; leave it out for a notification')
+  }
+  // Some encoders write absent params as null.
+  if (value.params === null) value.params = undefined
+  if (value.params !== undefined && !isObject(value.params)) {
+    // JSON-RPC allows an array, but no MCP method takes one.
+    if (!Array.isArray(value.params)) return invalid(id, '"params" must be an object')
+    return invalid(
+      id,
+      '"params" must be an object of named values',
+      INVALID_PARAMS,
+      id === null ? 'ignored' : 'invalid',
+    )
+  }
+  return { kind: id === null ? 'notification' : 'request', message: value } as unknown as Decoded
+}
+
+function classifyResponse(value: JsonObject, id: RequestId | null): Decoded {
+  // Some encoders write the absent member as null.
+  if (value.error === null) value.error = undefined
+  const { error } = value
+  const wellFormed =
+    error === undefined
+      ? id !== null && isObject(value.result)
+      : isObject(error) && typeof error.code === 'number' && typeof error.message === 'string'
+  if (wellFormed) return { kind: 'response', message: value as RpcResponse }
+  const problem = 'A response needs an id and a "result" object, or an "error" with a code and a message'
+  return invalid(id, problem, INVALID_REQUEST, 'ignored')
+}
+
+function invalid(
+  id: RequestId | null,
+  message: string,
+  code: number = INVALID_REQUEST,
+  kind: 'invalid' | 'ignored' = 'invalid',
+): Decoded {
+  return { kind, id, error: new RpcError(code, message) }
+}
+
+export function isRequestId(value: unknown): value is RequestId {
+  return typeof value === 'string' || Number.isSafeInteger(value)
+}
+
+export function encodeRequest(id: RequestId, method: string, params?: object): string {
+  return stringify({ jsonrpc: '2.0', id, method, params })
+}
+
+export function encodeNotification(method: string, params?: object): string {
+  return stringify({ jsonrpc: '2.0', method, params })
+}
+
+/** A success response. The result is an object, or its JSON text where that is already at hand. */
+export function encodeResult(id: RequestId, result: object | string): string {
+  const json = typeof result === 'string' ? result : stringify(result)
+  return `{"jsonrpc":"2.0","id":${typeof id === 'number' ? id : stringify(id)},"result":${json}}`
+}
+
+/** An error response. The id is null, or left out, where the request's could not be read. */
+export function encodeError(id: RequestId | null | undefined, error: ErrorObject): string {
+  return stringify({ jsonrpc: '2.0', id, error })
+}

@@ -1,0 +1,94 @@
+import { MAX_MESSAGE_BYTES } from './jsonrpc.ts'
+
+const LF = 0x0a
+const CR = 0x0d
+const BOM = 0xfeff
+const EDGE_BYTES = 256
+
+export interface LineDecoderOptions {
+  /** Called with each line, blank ones too, without its line ending or a leading BOM. */
+  onLine(line: string): void
+  /** Called once, as soon as a line passes `maxBytes`, with how it began. The rest of that line is skipped. */
+  onOverflow(head: string): void
+  /** Called when a skipped line ends, with its last bytes. */
+  onSkipped?(tail: string): void
+  maxBytes?: number
+  /** Whether a lone CR ends a line, as it does in an event stream. */
+  splitOnCr?: boolean
+}
+
+/** Splits bytes into lines and decodes each one whole, in linear time and bounded memory. */
+export class LineDecoder {
+  readonly #options: LineDecoderOptions
+  readonly #maxBytes: number
+  #pieces: Buffer[] = []
+  #size = 0
+  /** While an oversized line is skipped: its last bytes so far. */
+  #skipped: Buffer | undefined
+  #afterCr = false
+
+  constructor(options: LineDecoderOptions) {
+    this.#options = options
+    this.#maxBytes = options.maxBytes ?? MAX_MESSAGE_BYTES
+  }
+
+  /** Takes the next bytes. An unfinished line refers to them, so do not reuse their memory. */
+  push(bytes: Uint8Array): void {
+    const chunk = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
+    let lf = chunk.indexOf(LF)
+    let cr = this.#options.splitOnCr ? chunk.indexOf(CR) : -1
+    for (let start = 0; start < chunk.length; ) {
+      if (lf !== -1 && lf < start) lf = chunk.indexOf(LF, start)
+      if (cr !== -1 && cr < start) cr = chunk.indexOf(CR, start)
+      const end = cr !== -1 && (lf === -1 || cr < lf) ? cr : lf
+      const completesCrlf = this.#afterCr && lf === start
+      this.#afterCr = end !== -1 && end === cr
+      if (end === -1) {
+        this.#hold(chunk.subarray(start))
+        return
+      }
+      if (!completesCrlf) this.#finishLine(chunk, start, end)
+      start = end + 1
+    }
+  }
+
+  /** Marks the end of input: a last line with no newline counts. */
+  end(): void {
+    if (this.#size > 0 || this.#skipped) this.#finishLine(Buffer.alloc(0), 0, 0)
+  }
+
+  #hold(piece: Buffer): void {
+    if (this.#skipped) {
+      this.#skipped = Buffer.concat([this.#skipped, piece.subarray(-EDGE_BYTES)]).subarray(-EDGE_BYTES)
+      return
+    }
+    this.#pieces.push(piece)
+    this.#size += piece.length
+    if (this.#size <= this.#maxBytes) return
+    const head = Buffer.concat(this.#pieces, Math.min(this.#size, EDGE_BYTES)).toString()
+    this.#skipped = Buffer.concat(this.#pieces.slice(-2)).subarray(-EDGE_BYTES)
+    this.#pieces = []
+    this.#size = 0
+    this.#options.onOverflow(head)
+  }
+
+  #finishLine(chunk: Buffer, start: number, end: number): void {
+    if (this.#size === 0 && !this.#skipped && end - start <= this.#maxBytes) {
+      this.#emit(chunk, start, end)
+      return
+    }
+    this.#hold(chunk.subarray(start, end))
+    const skipped = this.#skipped
+    const line = Buffer.concat(this.#pieces, this.#size)
+    this.#skipped = undefined
+    this.#pieces = []
+    this.#size = 0
+    if (skipped) this.#options.onSkipped?.(skipped.toString())
+    else this.#emit(line, 0, line.length)
+  }
+
+  #emit(bytes: Buffer, start: number, end: number): void {
+    const line = bytes.toString('utf8', start, end > start && bytes[end - 1] === CR ? end - 1 : end)
+    this.#options.onLine(line.charCodeAt(0) === BOM ? line.slice(1) : line)
+  }
+}

@@ -1,0 +1,31 @@
+import { RpcError } from './errors.ts'
+import type { JsonObject } from './json.ts'
+import type { RequestId, RpcResponse } from './jsonrpc.ts'
+
+export interface Waiter {
+  resolve(result: JsonObject): void
+  reject(error: unknown): void
+}
+
+/** The requests that one peer has sent and the other has yet to answer, by id. Client and server each keep one. */
+export class PendingRequests<W extends Waiter = Waiter> extends Map<RequestId, W> {
+  /** Hands a response to its waiter. Returns false when nobody waits for it, as after a cancellation. */
+  settle(response: RpcResponse): boolean {
+    const waiter = this.take(response.id)
+    if (response.error) waiter?.reject(new RpcError(response.error.code, response.error.message, response.error.data))
+    else waiter?.resolve(response.result)
+    return waiter !== undefined
+  }
+
+  /** Removes a request and returns its waiter. */
+  take(id: RequestId | null | undefined): W | undefined {
+    if (id === null || id === undefined) return undefined
+    const waiter = this.get(id)
+    this.delete(id)
+    return waiter
+  }
+
+  rejectAll(error: unknown): void {
+    for (const id of [...this.keys()]) this.take(id)?.reject(error)
+  }
+}

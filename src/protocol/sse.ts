@@ -1,0 +1,98 @@
+import { MAX_MESSAGE_BYTES } from './jsonrpc.ts'
+import { LineDecoder } from './lines.ts'
+
+/** One server-sent event. */
+export interface SseEvent {
+  /** The event type; `message` when the stream names none. */
+  event: string
+  data: string
+  /** The last id that the stream has set, on this event or an earlier one. */
+  id?: string
+}
+
+export interface SseParserOptions {
+  onEvent(event: SseEvent): void
+  /** Called for a field that the grammar does not define. */
+  onUnknownField?(name: string, value: string): void
+  maxBytes?: number
+}
+
+/** Parses an event stream to the WHATWG grammar. An event that the stream leaves unfinished is never delivered. */
+export class SseParser {
+  /** What to send as `Last-Event-ID` when resuming. */
+  lastEventId: string | undefined
+  /** How long the server asked us to wait before reconnecting, in milliseconds. */
+  retryMs: number | undefined
+  readonly #options: SseParserOptions
+  readonly #maxBytes: number
+  readonly #lines: LineDecoder
+  #event = ''
+  #data: string | undefined
+  #id: string | undefined
+
+  constructor(options: SseParserOptions) {
+    this.#options = options
+    this.#maxBytes = options.maxBytes ?? MAX_MESSAGE_BYTES
+    this.#lines = new LineDecoder({
+      maxBytes: this.#maxBytes + 'data: '.length,
+      splitOnCr: true,
+      onLine: (line) => this.#line(line),
+      onOverflow: () => this.#overflow(),
+    })
+  }
+
+  /** Takes the next bytes. Throws a RangeError when an event passes `maxBytes`. */
+  push(bytes: Uint8Array): void {
+    this.#lines.push(bytes)
+  }
+
+  #line(line: string): void {
+    if (line === '') {
+      this.#dispatch()
+      return
+    }
+    const colon = line.indexOf(':')
+    const name = colon === -1 ? line : line.slice(0, colon)
+    const value = colon === -1 ? '' : line.slice(line[colon + 1] === ' ' ? colon + 2 : colon + 1)
+    if (name === 'data') {
+      this.#data = this.#data === undefined ? value : `${this.#data}\n${value}`
+      if (this.#data.length > this.#maxBytes) this.#overflow()
+    } else if (name === 'event') {
+      this.#event = value
+    } else if (name === 'id') {
+      if (!value.includes('\0')) this.#id = value || undefined
+    } else if (name === 'retry') {
+      if (/^\d+$/.test(value)) this.retryMs = Number(value)
+    } else if (name !== '') {
+      this.#options.onUnknownField?.(name, value)
+    }
+  }
+
+  #dispatch(): void {
+    const data = this.#data
+    const event = this.#event || 'message'
+    this.#data = undefined
+    this.#event = ''
+    this.lastEventId = this.#id
+    if (data !== undefined) this.#options.onEvent({ event, data, id: this.#id })
+  }
+
+  #overflow(): never {
+    throw new RangeError(`An event is over the limit of ${this.#maxBytes} bytes (maxMessageBytes)`)
+  }
+}
+
+/** Writes one event. Line breaks in `data` become further `data:` lines. */
+export function formatEvent({ event, data, id, retryMs }: Partial<SseEvent> & { retryMs?: number }): string {
+  let text = ''
+  if (event !== undefined) text += field('event', event)
+  if (id !== undefined) text += field('id', id)
+  if (retryMs !== undefined) text += field('retry', String(retryMs))
+  if (data !== undefined) text += `data: ${data.replace(/\r\n?|\n/g, '\ndata: ')}\n`
+  return `${text}\n`
+}
+
+function field(name: string, value: string): string {
+  if (/[\r\n\0]/.test(value)) throw new TypeError(`An event's ${name} cannot hold a line break or NUL`)
+  return `${name}: ${value}\n`
+}
