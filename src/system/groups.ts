@@ -1,0 +1,49 @@
+import { spawnSync } from 'node:child_process'
+import { readdirSync, readFileSync } from 'node:fs'
+
+type Row = [pid: number, parent: number, group: number]
+
+/** Sends a signal to a POSIX process group, and says whether anyone was there. */
+export function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(-group, signal)
+  } catch {
+    return false
+  }
+}
+
+/** The process groups of the descendants of `leader`: watchers and task runners make their own. */
+export function groupsBelow(leader: number): number[] {
+  const table = process.platform === 'linux' ? readProc() : readPs()
+  const family = new Set([leader])
+  const groups = new Set<number>()
+  for (const member of family) {
+    for (const [pid, parent, group] of table) {
+      if (parent !== member) continue
+      family.add(pid)
+      if (group > 1) groups.add(group)
+    }
+  }
+  return [...groups]
+}
+
+function readProc(): Row[] {
+  const rows: Row[] = []
+  for (const name of readdirSync('/proc')) {
+    if (!/^\d+$/.test(name)) continue
+    try {
+      const stat = readFileSync(`/proc/${name}/stat`, 'latin1')
+      // "pid (name) state parent group …", where the name may hold anything.
+      const [, parent, group] = stat.slice(stat.lastIndexOf(')') + 2).split(' ', 3)
+      rows.push([Number(name), Number(parent), Number(group)])
+    } catch {
+      // It ended while we were reading.
+    }
+  }
+  return rows
+}
+
+function readPs(): Row[] {
+  const { stdout } = spawnSync('/bin/ps', ['-A', '-o', 'pid=', '-o', 'ppid=', '-o', 'pgid='], { encoding: 'utf8' })
+  return (stdout ?? '').split('\n').map((line) => line.trim().split(/\s+/).map(Number) as Row)
+}
