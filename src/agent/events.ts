@@ -1,0 +1,36 @@
+// What a run reports, as plain JSON. An event with a `message` tells of that message joining the conversation.
+import type { Progress } from '../protocol/types.ts'
+import type { AssistantMessage, SummaryMessage, ToolCall, ToolMessage, Usage, UserMessage } from './messages.ts'
+
+/** How a run ended. A failing endpoint is not an outcome: the run throws a `ModelError`. */
+export type Outcome = 'answered' | 'aborted' | 'step_limit' | 'loop' | 'truncated' | 'filtered' | 'empty'
+
+export interface RunResult {
+  outcome: Outcome
+  /** The text of the model's last reply. */
+  answer: string
+  /** For any outcome but `answered`: what happened and what to do about it. */
+  reason?: string
+  /** How many replies the model gave. */
+  steps: number
+  /** The sum over the run; absent when the endpoint reports none. */
+  usage?: Usage
+}
+
+export type AgentEvent =
+  /** Always first. */
+  | { type: 'start'; conversation: string; message: UserMessage }
+  /** The next piece of the reply, or of the reasoning before it. */
+  | { type: 'text' | 'reasoning'; text: string }
+  /** The whole reply, which replaces its pieces. Each of its calls will get one `tool_result`. */
+  | { type: 'reply'; message: AssistantMessage }
+  /** A call has passed the guard and is running. */
+  | { type: 'tool_start'; call: ToolCall }
+  | ({ type: 'tool_progress'; callId: string } & Progress)
+  /** Calls that run together report in the order in which they finish. */
+  | { type: 'tool_result'; message: ToolMessage }
+  | { type: 'compacted'; message: SummaryMessage }
+  /** Something that the user should know: a retry, an adjustment to the endpoint, a server that is down. */
+  | { type: 'notice'; text: string }
+  /** Always last, unless the run throws. */
+  | ({ type: 'done' } & RunResult)

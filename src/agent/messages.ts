@@ -1,0 +1,69 @@
+// What a conversation is made of. Everything here is plain JSON: it is stored, and sent to the page, as it is.
+import type { JsonObject } from '../protocol/json.ts'
+
+export interface Image {
+  /** Base64. */
+  data: string
+  mimeType: string
+}
+
+/** Token counts as the endpoint reported them. Where it reported none, there is no `Usage` at all. */
+export interface Usage {
+  inputTokens: number
+  outputTokens: number
+}
+
+export interface ToolCall {
+  /** The endpoint's id. It is unique within one reply, but some endpoints use it again in a later one. */
+  id: string
+  name: string
+  /** Empty when the model's arguments could not be read. */
+  arguments: JsonObject
+  /** Why the arguments could not be read. Such a call never runs. */
+  malformed?: string
+}
+
+export interface UserMessage {
+  role: 'user'
+  text: string
+  images?: Image[]
+}
+
+export interface AssistantMessage {
+  role: 'assistant'
+  text: string
+  reasoning?: string
+  calls?: ToolCall[]
+  usage?: Usage
+  durationMs?: number
+  /** Set when the reply was stopped or cut short; it then has no calls. */
+  incomplete?: boolean
+  /** Signatures and the like, which go back only to the endpoint and model named by `source`. */
+  replay?: { source: string; data: JsonObject }
+}
+
+export type ToolStatus = 'ok' | 'error' | 'denied' | 'cancelled'
+
+/** The result of one call of the nearest assistant message before it. */
+export interface ToolMessage {
+  role: 'tool'
+  callId: string
+  name: string
+  status: ToolStatus
+  /** What the model reads. */
+  text: string
+  images?: Image[]
+  /** How long the tool ran, not counting the wait for approval. Absent when it never started. */
+  durationMs?: number
+  /** The tools that a search found, which the model is offered from then on. */
+  found?: string[]
+}
+
+/** For the model, stands in for every message before the index `keepFrom`. Those stay in the conversation. */
+export interface SummaryMessage {
+  role: 'summary'
+  text: string
+  keepFrom: number
+}
+
+export type Message = UserMessage | AssistantMessage | ToolMessage | SummaryMessage
