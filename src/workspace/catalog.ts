@@ -1,0 +1,184 @@
+import type { JsonObject } from '../protocol/json.ts'
+import type { CallToolResult } from '../protocol/types.ts'
+import type { Call, Need, Preview } from './types.ts'
+
+/** The arguments have passed the tool's schema, and each implementation names their type. */
+type Implementation<Result> = () => Promise<(args: never, call: Call) => Promise<Result>>
+
+export interface BuiltIn {
+  title: string
+  need: Need
+  description: string
+  required: JsonObject
+  optional?: JsonObject
+  /** The argument that says where the call acts. */
+  pathArgument?: string
+  load: Implementation<string | CallToolResult>
+  loadPreview?: Implementation<Preview>
+}
+
+const text = (description: string): JsonObject => ({ type: 'string', description })
+const flag = (description: string): JsonObject => ({ type: 'boolean', description })
+const count = (description: string, minimum = 0): JsonObject => ({ type: 'integer', minimum, description })
+
+const filePath = text('The file: absolute, or relative to the workspace folder.')
+const folder = text('A folder. Default: the workspace folder.')
+const projectPath = text('The folder of the project; "." is the workspace folder.')
+const processId = text('The id that start_project returned.')
+const offset = count('Where to go on from, as given at the end of a cut result.')
+const includeIgnored = flag('Also look at what .gitignore and node_modules hide.')
+
+/** Every built-in tool. Implementations load on first use, so that the server starts quickly. */
+export const CATALOG: ReadonlyMap<string, BuiltIn> = new Map(
+  Object.entries<BuiltIn>({
+    read_file: {
+      title: 'Read a file',
+      need: 'read',
+      description: 'Read a text file or an image. A long file comes in pages; each ends by saying how to get the next.',
+      required: { filePath },
+      optional: {
+        offset: count('The first line to read, counting from 1.'),
+        limit: count('How many lines to read. Default: 2000.', 1),
+        column: count('Where to start in the first line, for a line too long for one page.', 1),
+      },
+      pathArgument: 'filePath',
+      load: async () => (await import('./read.ts')).readFile,
+    },
+    list_files: {
+      title: 'List a folder',
+      need: 'read',
+      description: 'List what is directly in a folder. Folders end with "/". To look deeper, use glob.',
+      required: {},
+      optional: { path: folder, includeIgnored, offset },
+      pathArgument: 'path',
+      load: async () => (await import('./list.ts')).listFiles,
+    },
+    glob: {
+      title: 'Find files by name',
+      need: 'read',
+      description: 'Find files by name. A pattern with no "/" matches at any depth. Skips what .gitignore hides.',
+      required: { pattern: text('Such as "*.md" or "src/**/*.{ts,tsx}".') },
+      optional: { path: folder, includeIgnored, offset },
+      pathArgument: 'path',
+      load: async () => (await import('./list.ts')).glob,
+    },
+    search: {
+      title: 'Search in files',
+      need: 'read',
+      description: 'Find the lines that contain some text, as path:line:text. Skips binary and ignored files.',
+      required: { query: text('The exact text to find, or a JavaScript regular expression if regex is true.') },
+      optional: {
+        path: text('A folder or file. Default: the workspace folder.'),
+        regex: flag('Read query as a regular expression.'),
+        ignoreCase: flag('Match upper and lower case alike.'),
+        glob: text('Search only files that match, such as "*.ts".'),
+        includeIgnored,
+        offset,
+      },
+      pathArgument: 'path',
+      load: async () => (await import('./search.ts')).search,
+    },
+    git_status: {
+      title: 'Git status',
+      need: 'read',
+      description: 'Show the git branch and the staged, changed and untracked files.',
+      required: {},
+      optional: { path: folder, offset },
+      pathArgument: 'path',
+      load: async () => (await import('./git.ts')).gitStatus,
+    },
+    git_diff: {
+      title: 'Git diff',
+      need: 'read',
+      description: 'Show the uncommitted changes to tracked files, staged or not, as a unified diff.',
+      required: {},
+      optional: {
+        path: text('Only this folder or file.'),
+        staged: flag('Only the staged changes.'),
+        ref: text('The commit or branch to compare with. Default: HEAD.'),
+        offset,
+      },
+      pathArgument: 'path',
+      load: async () => (await import('./git.ts')).gitDiff,
+    },
+    analyze_project: {
+      title: 'Analyze a project',
+      need: 'read',
+      description: "Report a project's scripts, package manager, workspaces and dependencies, from its package.json.",
+      required: { projectPath },
+      pathArgument: 'projectPath',
+      load: async () => (await import('./analyze.ts')).analyzeProject,
+    },
+    write_file: {
+      title: 'Write a file',
+      need: 'write',
+      description: 'Create a file, with its folders, or replace all of one. To change a part, use patch_file.',
+      required: { filePath, content: text('The whole text of the file.') },
+      pathArgument: 'filePath',
+      load: async () => (await import('./edit.ts')).writeFile,
+      loadPreview: async () => (await import('./edit.ts')).previewWrite,
+    },
+    patch_file: {
+      title: 'Edit a file',
+      need: 'write',
+      description: 'Replace exact text in a file. Read the file first. oldText must occur once, unless replaceAll.',
+      required: {
+        filePath,
+        oldText: text('The text to replace, with its exact spacing and enough around it to be unique.'),
+        newText: text('The text to put in its place.'),
+      },
+      optional: { replaceAll: flag('Replace every occurrence.') },
+      pathArgument: 'filePath',
+      load: async () => (await import('./edit.ts')).patchFile,
+      loadPreview: async () => (await import('./edit.ts')).previewPatch,
+    },
+    run_command: {
+      title: 'Run a command',
+      need: 'run',
+      description:
+        'Run a shell command to its end, with no input, and return its output and exit code. ' +
+        'Whatever it leaves running is stopped: for a server or watcher, use start_project.',
+      required: { command: text(`A line for ${process.platform === 'win32' ? 'cmd.exe' : 'sh'}.`) },
+      optional: { cwd: folder, timeoutSeconds: { ...count('Default: 120.', 1), maximum: 3600 } },
+      pathArgument: 'cwd',
+      load: async () => (await import('./command.ts')).runCommand,
+      loadPreview: async () => (await import('./command.ts')).previewCommand,
+    },
+    start_project: {
+      title: 'Start a project',
+      need: 'run',
+      description:
+        'Start a script of package.json in the background. Returns a processId, and the URL that the script ' +
+        'printed or its early failure.',
+      required: { projectPath, script: text('The name of the script, such as "dev".') },
+      pathArgument: 'projectPath',
+      load: async () => (await import('./project-tools.ts')).startProject,
+      loadPreview: async () => (await import('./project-tools.ts')).previewStart,
+    },
+    project_logs: {
+      title: "Read a project's log",
+      need: 'run',
+      description: 'Show the state and latest output of a started project.',
+      required: { processId },
+      optional: { lines: count('How many of the last lines. Default: 100.', 1) },
+      load: async () => (await import('./project-tools.ts')).projectLogs,
+    },
+    stop_project: {
+      title: 'Stop a project',
+      need: 'run',
+      description: 'Stop a started project and every process that it started.',
+      required: { processId },
+      load: async () => (await import('./project-tools.ts')).stopProject,
+    },
+  }),
+)
+
+/** What a built-in tool needs; undefined for any other name. */
+export function needOf(tool: string): Need | undefined {
+  return CATALOG.get(tool)?.need
+}
+
+export function inputSchemaOf({ required, optional }: BuiltIn): JsonObject {
+  const names = Object.keys(required)
+  return { type: 'object', properties: { ...required, ...optional }, ...(names.length > 0 && { required: names }) }
+}

@@ -1,0 +1,108 @@
+import { realpathSync, statSync } from 'node:fs'
+import type { JsonObject } from '../protocol/json.ts'
+import type { Context } from '../server/context.ts'
+import { McpServer } from '../server/server.ts'
+import { CATALOG, inputSchemaOf } from './catalog.ts'
+import type { Projects } from './projects.ts'
+import type { Call, Preview, ProjectInfo, WorkspaceOptions } from './types.ts'
+
+const GRANT_KEY = 'ferrule/grant'
+
+/** The built-in file, git, command and project tools. Closing it stops the projects that it started. */
+export function workspaceServer(options: WorkspaceOptions = {}): WorkspaceServer {
+  return new WorkspaceServer(options)
+}
+
+/** An ordinary server, with what a host needs in order to ask a person before a call. */
+export class WorkspaceServer extends McpServer {
+  /** The real paths of the roots. */
+  readonly roots: readonly string[]
+  readonly #options: WorkspaceOptions
+  /** Granted folders, as JSON, by the unguessable token that stands for them. */
+  readonly #grants = new Map<string, string>()
+  #projects: Projects | undefined
+
+  constructor(options: WorkspaceOptions) {
+    super({ name: 'ferrule', title: 'Ferrule workspace', version: '0.1.0' })
+    this.roots = (options.roots ?? ['.']).map(realFolder)
+    this.#options = options
+    for (const [name, tool] of CATALOG) {
+      const { title, description, need } = tool
+      if (need !== 'read' && !options.allow?.includes(need)) continue
+      const readOnlyHint = need === 'read' || name === 'project_logs'
+      const annotations = { title, readOnlyHint, openWorldHint: need === 'run' && !readOnlyHint }
+      const visible = need === 'read' ? undefined : options.trusted
+      this.tool(name, { description, inputSchema: inputSchemaOf(tool), annotations, visible }, async (args, ctx) => {
+        const granted: string[] = JSON.parse(this.#grants.get(ctx.meta[GRANT_KEY] as string) ?? '[]')
+        const [run, call] = await Promise.all([tool.load(), this.#prepare(granted, ctx)])
+        return run(args as never, call)
+      })
+    }
+    this.onClose(async () => this.#projects?.stopAll())
+  }
+
+  /** The folder to ask for, if a call would reach beyond the roots and the `granted` folders. */
+  async outside(tool: string, args: JsonObject, granted: readonly string[] = []): Promise<string | undefined> {
+    const path = args[CATALOG.get(tool)?.pathArgument ?? '']
+    return typeof path === 'string' ? (await this.#prepare(granted)).access.outside(path) : undefined
+  }
+
+  /**
+   * Request `meta` that opens `folders` to the calls that carry it, and to no others. Keep the list
+   * with the conversation, and pass the result to `callTool`.
+   */
+  grant(folders: readonly string[]): JsonObject {
+    if (folders.length === 0) return {}
+    const list = JSON.stringify(folders)
+    const token = [...this.#grants].find(([, known]) => known === list)?.[0] ?? crypto.randomUUID()
+    this.#grants.set(token, list)
+    return { [GRANT_KEY]: token }
+  }
+
+  /**
+   * The diff or the command that a call comes to, with nothing changed; undefined if its arguments say
+   * it all. Rejects, in words for the model, when the call is bound to fail.
+   */
+  async preview(tool: string, args: JsonObject, granted: readonly string[] = []): Promise<Preview | undefined> {
+    const builtIn = CATALOG.get(tool)
+    if (!builtIn?.loadPreview) return undefined
+    const { compileSchema, formatIssues } = await import('../protocol/schema/index.ts')
+    const issues = compileSchema(inputSchemaOf(builtIn))(args)
+    if (issues.length > 0) throw new Error(`Invalid arguments for ${tool}: ${formatIssues(issues)}`)
+    return (await builtIn.loadPreview())(args as never, await this.#prepare(granted))
+  }
+
+  /** The started projects, running or lately ended, oldest first. */
+  projects(): ProjectInfo[] {
+    return this.#projects?.list() ?? []
+  }
+
+  /** The last lines that a project printed. Rejects on an unknown id. */
+  async projectLogs(processId: string, lines = 500): Promise<string> {
+    return (await this.#loadProjects()).get(processId).log(lines)
+  }
+
+  /** Ends a project's whole process tree. Rejects on an unknown id. */
+  async stopProject(processId: string): Promise<void> {
+    await (await this.#loadProjects()).get(processId).stop()
+  }
+
+  async #prepare(granted: readonly string[], ctx?: Context): Promise<Call> {
+    const { Access } = await import('./access.ts')
+    const { expose = [], env } = this.#options
+    return { access: new Access([...this.roots, ...granted], expose), projects: () => this.#loadProjects(), env, ctx }
+  }
+
+  async #loadProjects(): Promise<Projects> {
+    const { Projects } = await import('./projects.ts')
+    this.#projects ??= new Projects()
+    return this.#projects
+  }
+}
+
+function realFolder(path: string): string {
+  if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new Error(`The root ${path} is not a folder. Name one that exists.`)
+  }
+  return realpathSync.native(path)
+}

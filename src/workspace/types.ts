@@ -1,0 +1,56 @@
+import type { Context } from '../server/context.ts'
+import type { Access } from './access.ts'
+import type { Projects } from './projects.ts'
+
+/** The permission that a built-in tool needs. */
+export type Need = 'read' | 'write' | 'run'
+
+export interface WorkspaceOptions {
+  /** The folders that tools may use. Relative paths start at the first. Default: the current folder. */
+  roots?: readonly string[] | undefined
+  /** Which tools exist besides the read-only ones. Default: none. */
+  allow?: readonly ('write' | 'run')[] | undefined
+  /** Who sees the tools of `allow`. Default: every caller. */
+  trusted?: ((ctx: Context) => boolean) | undefined
+  /** Patterns, as in .gitignore, for files to take off the deny list, such as `.env.test`. */
+  expose?: readonly string[] | undefined
+  /** Variables for commands, over our own environment less its keys, tokens and passwords. */
+  env?: Record<string, string> | undefined
+}
+
+/** What a call will do, for a person to approve. The text is not yet safe for a terminal or a page. */
+export type Preview =
+  | { kind: 'diff'; path: string /** A unified diff. */; text: string }
+  | {
+      kind: 'command'
+      cwd: string
+      /** The command line, such as `npm run dev`. */
+      text: string
+      /** What package.json says that the script runs. */
+      script?: string
+    }
+
+/** A script that `start_project` started. */
+export interface ProjectInfo {
+  processId: string
+  /** The project's folder. */
+  path: string
+  script: string
+  command: string
+  /** An ISO 8601 time. */
+  startedAt: string
+  state: 'running' | 'stopped' | 'exited'
+  /** Set once it has exited by itself. */
+  exitCode?: number
+  /** The address that it printed. */
+  url?: string
+}
+
+/** What a tool's implementation gets besides its arguments. */
+export interface Call {
+  access: Access
+  projects(): Promise<Projects>
+  env: Record<string, string> | undefined
+  /** Absent in a preview. */
+  ctx?: Context
+}
