@@ -1,0 +1,154 @@
+// The keywords that judge a value by itself.
+import { isObject } from '../json.ts'
+import type { Site } from './compile.ts'
+import { type Check, list, type Run, show } from './run.ts'
+
+/** Compiles one keyword, given its value. Undefined means that it has nothing to check. */
+export type Keyword = (given: unknown, site: Site) => Check | undefined
+
+const TYPE_BITS = new Map<unknown, number>(
+  Object.entries({ null: 1, boolean: 2, string: 4, integer: 8, number: 8 | 16, array: 32, object: 64 }),
+)
+
+function typeBit(value: unknown): number {
+  if (typeof value === 'string') return 4
+  if (typeof value === 'number') return Number.isInteger(value) ? 8 : Number.isFinite(value) ? 16 : 0
+  if (typeof value === 'object') return value === null ? 1 : Array.isArray(value) ? 32 : 64
+  return typeof value === 'boolean' ? 2 : 0
+}
+
+const type: Keyword = (given, site) => {
+  const names: unknown[] = Array.isArray(given) ? given : [given]
+  let bits = 0
+  for (const name of names) bits |= TYPE_BITS.get(name) ?? site.refuse('type', `one of ${list([...TYPE_BITS.keys()])}`)
+  return (value, run) => (typeBit(value) & bits) !== 0 || (run.thorough && run.fail(wrongType(names, value)))
+}
+
+function wrongType(names: unknown[], value: unknown): string {
+  const wanted = names.map((name) => (name === 'null' ? name : `${/^[aio]/.test(String(name)) ? 'an' : 'a'} ${name}`))
+  return `must be ${wanted.join(' or ')}, not ${typeof value === 'string' ? 'the string ' : ''}${show(value)}`
+}
+
+function among(choices: unknown[]): Check {
+  const scalars = new Set(choices)
+  const structures = choices.filter((choice) => typeof choice === 'object' && choice !== null)
+  let identities: Set<string> | undefined
+  const includes = (value: unknown, run: Run): boolean => {
+    if (typeof value !== 'object' || value === null) return scalars.has(value)
+    if (structures.length === 0) return false
+    identities ??= identitiesOf(structures, run)
+    return identities.has(run.identity(value))
+  }
+  const lead = choices.length === 1 ? 'must be' : 'must be one of'
+  return (value, run) =>
+    includes(value, run) || (run.thorough && run.fail(`${lead} ${list(choices)}, not ${show(value)}`))
+}
+
+function identitiesOf(values: unknown[], run: Run): Set<string> {
+  return new Set(values.map((value) => run.identity(value)))
+}
+
+function bound(keyword: string, words: string, holds: (value: number, limit: number) => boolean): Keyword {
+  return (limit, site) => {
+    if (typeof limit !== 'number') return site.refuse(keyword, 'a number')
+    if (keyword === 'multipleOf' && limit <= 0) return site.refuse(keyword, 'above 0')
+    return (value, run) =>
+      typeof value !== 'number' ||
+      holds(value, limit) ||
+      (run.thorough && run.fail(`must be ${words} ${limit}, not ${value}`))
+  }
+}
+
+/** Works on the decimal digits, as JSON wrote them: in binary, 19.99 is no multiple of 0.01. */
+function isMultiple(value: number, of: number): boolean {
+  if (Number.isSafeInteger(value) && Number.isSafeInteger(of)) return value % of === 0
+  if (!Number.isFinite(value) || !Number.isFinite(of)) return false
+  const [a, b] = [decimal(value), decimal(of)]
+  const unit = Math.min(a.exponent, b.exponent)
+  return (a.digits * 10n ** BigInt(a.exponent - unit)) % (b.digits * 10n ** BigInt(b.exponent - unit)) === 0n
+}
+
+function decimal(value: number): { digits: bigint; exponent: number } {
+  const [mantissa = '', exponent] = value.toExponential().split('e')
+  const [whole, fraction = ''] = mantissa.split('.')
+  return { digits: BigInt(whole + fraction), exponent: Number(exponent) - fraction.length }
+}
+
+/** How large a value is, or undefined when it is of another type. It may be inexact where `limit` cannot tell. */
+type Measure = (value: unknown, run: Run, limit: number) => number | undefined
+
+const characters: Measure = (value, run, limit) => {
+  if (typeof value !== 'string') return undefined
+  if (!run.issues && (value.length < limit || value.length > 2 * limit)) return value.length
+  run.spend(value.length >> 4)
+  let count = 0
+  for (let at = 0; at < value.length; count++) at += (value.codePointAt(at) as number) > 0xffff ? 2 : 1
+  return count
+}
+
+const items: Measure = (value) => (Array.isArray(value) ? value.length : undefined)
+
+const properties: Measure = (value, run) => {
+  if (!isObject(value)) return undefined
+  let count = 0
+  for (const name in value) if (value[name] !== undefined) count++
+  run.spend(count)
+  return count
+}
+
+function size(keyword: string, measure: Measure, one: string, many = `${one}s`): Keyword {
+  const least = keyword.startsWith('min')
+  return (_given, site) => {
+    const limit = site.count(keyword) as number
+    return (value, run) => {
+      const count = measure(value, run, limit)
+      if (count === undefined || (least ? count >= limit : count <= limit)) return true
+      return (
+        run.thorough &&
+        run.fail(`must have at ${least ? 'least' : 'most'} ${limit} ${limit === 1 ? one : many}, not ${count}`)
+      )
+    }
+  }
+}
+
+const pattern: Keyword = (source, site) => {
+  const matches = site.pattern('pattern', source)
+  return (value, run) =>
+    typeof value !== 'string' ||
+    matches(value, run) ||
+    (run.thorough && run.fail(`must match the pattern /${source}/, which ${show(value)} does not`))
+}
+
+const isUnique: Check = (value, run) => {
+  if (!Array.isArray(value) || value.length < 2) return true
+  const firstAt = new Map<unknown, number>()
+  for (let index = 0; index < value.length; index++) {
+    const identity = run.identity(value[index])
+    const first = firstAt.get(identity)
+    if (first !== undefined) return run.thorough && run.fail(`repeats item ${first}; items must be unique`, index)
+    firstAt.set(identity, index)
+  }
+  return true
+}
+
+export const ASSERTIONS: Record<string, Keyword> = {
+  type,
+  const: (given) => among([given]),
+  enum: (given, site) => (Array.isArray(given) ? among(given) : site.refuse('enum', 'an array')),
+  minimum: bound('minimum', 'at least', (value, limit) => value >= limit),
+  maximum: bound('maximum', 'at most', (value, limit) => value <= limit),
+  exclusiveMinimum: bound('exclusiveMinimum', 'greater than', (value, limit) => value > limit),
+  exclusiveMaximum: bound('exclusiveMaximum', 'less than', (value, limit) => value < limit),
+  multipleOf: bound('multipleOf', 'a multiple of', isMultiple),
+  minLength: size('minLength', characters, 'character'),
+  maxLength: size('maxLength', characters, 'character'),
+  minItems: size('minItems', items, 'item'),
+  maxItems: size('maxItems', items, 'item'),
+  minProperties: size('minProperties', properties, 'property', 'properties'),
+  maxProperties: size('maxProperties', properties, 'property', 'properties'),
+  pattern,
+  uniqueItems: (given, site) => {
+    if (typeof given !== 'boolean') site.refuse('uniqueItems', 'true or false')
+    return given ? isUnique : undefined
+  },
+}

@@ -1,0 +1,275 @@
+// JSON Schema 2020-12 and draft-07, compiled to closures: dialects, identifiers and references.
+import { isObject, type JsonObject } from '../json.ts'
+import { APPLICATORS, unevaluated } from './applicators.ts'
+import { ASSERTIONS, type Keyword } from './assertions.ts'
+import type { JsonSchema, SchemaIssue } from './infer.ts'
+import { compilePattern, type Matcher } from './pattern.ts'
+import { all, type Check, clip, OverLimit, Run, show } from './run.ts'
+import { followPointer, isDraft7, SINCE_DRAFT_7, subschemas } from './structure.ts'
+
+export interface SchemaOptions {
+  /** Schemas that a `$ref` may name, by absolute URI. Nothing is ever fetched. */
+  documents?: Record<string, JsonSchema>
+  /** How deep a schema, and the part of a value that it describes, may nest. The default is 256. */
+  maxDepth?: number
+}
+
+/** A schema with a URI of its own: a document, or a subschema with an `$id`. */
+interface Resource {
+  uri: string
+  root: unknown
+  draft7: boolean
+  anchors?: Map<string, JsonObject>
+  dynamicAnchors?: Map<string, Check>
+}
+
+const ROOT_URI = 'schema:/root'
+const KEYWORDS = new Map<string, Keyword>([
+  ...Object.entries({ ...ASSERTIONS, ...APPLICATORS }),
+  ['$ref', (ref, site) => site.reference('$ref', ref)],
+  ['$dynamicRef', (ref, site) => site.reference('$dynamicRef', ref)],
+])
+const accept: Check = () => true
+const reject: Check = (_value, run) => run.thorough && run.fail('is not allowed; leave it out')
+
+/**
+ * Compiles a schema to a function that lists what is wrong with a value; the list is empty when it is valid.
+ * Throws a TypeError for an invalid schema, an unknown dialect or a `$ref` that leads nowhere.
+ */
+export function compileSchema(schema: JsonSchema, options: SchemaOptions = {}): (value: unknown) => SchemaIssue[] {
+  const compiler = new Compiler(options)
+  const check = compiler.compileRoot(schema)
+  const limits = { maxDepth: compiler.maxDepth, schemas: compiler.checks.size }
+  return (value) => {
+    let issues: SchemaIssue[] | undefined
+    try {
+      if (check(value, new Run(value, limits))) return []
+      const run = new Run(value, limits)
+      run.issues = issues = []
+      run.path = []
+      check(value, run)
+      return issues.length > 0 ? issues : [{ path: [], message: 'does not match the schema' }]
+    } catch (error) {
+      if (!(error instanceof OverLimit || error instanceof RangeError)) throw error
+      // The stack overflows where references go round without reaching a member of the value.
+      const limit = error instanceof OverLimit ? error.message : 'cannot be checked: the schema recurses too deeply'
+      return issues?.length ? issues : [{ path: [], message: issues ? 'does not match the schema' : limit }]
+    }
+  }
+}
+
+function invalid(location: string, problem: string): TypeError {
+  return new TypeError(`Invalid schema at ${clip(location, 200)}: ${problem}`)
+}
+
+class Compiler {
+  readonly maxDepth: number
+  readonly checks = new Map<JsonObject, Check>()
+  /** Referenced schemas wait here, so that neither a cycle nor a long chain of references recurses. */
+  readonly #waiting: (() => void)[] = []
+  readonly #resources = new Map<string, Resource>()
+  readonly #homes = new Map<unknown, Resource>()
+  readonly #documents: Record<string, JsonSchema>
+
+  constructor({ maxDepth = 256, documents = {} }: SchemaOptions) {
+    this.maxDepth = maxDepth
+    this.#documents = documents
+  }
+
+  compileRoot(schema: unknown): Check {
+    const check = this.compile(schema, this.#load(ROOT_URI, schema, false), '#')
+    for (const finish of this.#waiting) finish()
+    return check
+  }
+
+  #load(uri: string, root: unknown, draft7: boolean): Resource {
+    const document: Resource = { uri, root, draft7 }
+    if (isObject(root)) this.#index(root, document, 0)
+    const resource = this.#homes.get(root) ?? document
+    this.#resources.set(uri, resource)
+    return resource
+  }
+
+  /** Finds the resource that each subschema belongs to, and the names that it declares. */
+  #index(schema: JsonObject, parent: Resource, depth: number): void {
+    if (depth > this.maxDepth) throw invalid('#', `it is nested more than ${this.maxDepth} levels deep (maxDepth)`)
+    if (this.#homes.has(schema)) return
+    const draft7 = schema.$schema === undefined ? parent.draft7 : readDialect(schema.$schema)
+    const id = typeof schema.$id === 'string' && !(draft7 && '$ref' in schema) ? schema.$id : ''
+    const [address, idAnchor] = id.split('#')
+    let home = parent
+    if (address) {
+      home = { uri: resolveUri(address, parent.uri, '$id'), root: schema, draft7 }
+      this.#resources.set(home.uri, home)
+    } else if (depth === 0) {
+      home.draft7 = draft7
+    }
+    this.#homes.set(schema, home)
+    for (const name of draft7 ? [idAnchor] : [schema.$anchor, schema.$dynamicAnchor]) {
+      if (typeof name === 'string') home.anchors = (home.anchors ?? new Map()).set(name, schema)
+    }
+    if (!draft7 && typeof schema.$dynamicAnchor === 'string') {
+      const check = this.#later(schema, home, `#${schema.$dynamicAnchor}`)
+      home.dynamicAnchors = (home.dynamicAnchors ?? new Map()).set(schema.$dynamicAnchor, check)
+    }
+    for (const child of subschemas(schema)) this.#index(child.schema, home, depth + 1)
+  }
+
+  compile(schema: unknown, parent: Resource, location: string): Check {
+    if (typeof schema === 'boolean') return schema ? accept : reject
+    if (!isObject(schema)) throw invalid(location, `a schema must be an object or a boolean, not ${show(schema)}`)
+    const known = this.checks.get(schema)
+    if (known) return known
+    // Met again while it is being compiled, it is an object that holds itself.
+    this.checks.set(schema, (value, run, evaluated) => check(value, run, evaluated))
+    // A pointer may lead outside the places where schemas are expected.
+    this.#index(schema, parent, 1)
+    const home = this.#homes.get(schema) as Resource
+    const own = new Site(this, schema, home, location).compileKeywords()
+    const check = home.root === schema ? entering(home, own) : own
+    this.checks.set(schema, check)
+    return check
+  }
+
+  #later(schema: unknown, home: Resource, location: string): Check {
+    let check: Check
+    this.#waiting.push(() => {
+      check = entering(home, this.compile(schema, home, location))
+    })
+    return (value, run, evaluated) => {
+      run.spend(1)
+      if (!run.verdicts || run.anchors || evaluated) return check(value, run, evaluated)
+      const verdicts = run.verdicts.get(check) ?? new Map<unknown, boolean>()
+      const known = verdicts.get(value)
+      if (known || (known === false && !run.issues)) return known
+      run.verdicts.set(check, verdicts)
+      const verdict = check(value, run)
+      verdicts.set(value, verdict)
+      return verdict
+    }
+  }
+
+  /** What a reference leads to, or undefined. */
+  follow(ref: string, from: Resource, dynamic: boolean): Check | undefined {
+    const hash = ref.indexOf('#')
+    const [address, fragment] = hash === -1 ? [ref, ''] : [ref.slice(0, hash), ref.slice(hash + 1)]
+    const resource = address ? this.#resource(resolveUri(address, from.uri, '$ref'), from.draft7) : from
+    if (!resource) return undefined
+    const isPointer = fragment === '' || fragment.startsWith('/')
+    const trail = isPointer ? followPointer(resource.root, fragment) : [resource.anchors?.get(fragment)]
+    if (trail.at(-1) === undefined) return undefined
+    const home = this.#homes.get(trail.findLast((step) => this.#homes.has(step))) ?? resource
+    const check = this.#later(trail.at(-1), home, ref)
+    if (!dynamic || !resource.dynamicAnchors?.has(fragment)) return check
+    return (value, run, evaluated) => (run.anchors?.get(fragment) ?? check)(value, run, evaluated)
+  }
+
+  #resource(uri: string, draft7: boolean): Resource | undefined {
+    const document = this.#documents[uri] ?? this.#documents[`${uri}#`]
+    return this.#resources.get(uri) ?? (document === undefined ? undefined : this.#load(uri, document, draft7))
+  }
+}
+
+function readDialect(uri: unknown): boolean {
+  if (isDraft7(uri)) return true
+  if (/^https?:\/\/json-schema\.org\/draft\/2020-12\/schema#?$/.test(String(uri))) return false
+  throw new TypeError(`The JSON Schema dialect ${show(uri)} is not supported; use 2020-12 (the default) or draft-07`)
+}
+
+function resolveUri(reference: string, base: string, keyword: string): string {
+  if (URL.canParse(reference, base)) return new URL(reference, base).href
+  throw invalid('#', `"${keyword}" must be a URI reference, not ${show(reference)}`)
+}
+
+/** Brings a resource's dynamic anchors into scope. Those of an outer resource win. */
+function entering({ dynamicAnchors }: Resource, check: Check): Check {
+  if (!dynamicAnchors) return check
+  return (value, run, evaluated) => {
+    const outer = run.anchors
+    run.spend(dynamicAnchors.size + (outer?.size ?? 0))
+    run.anchors = outer && outer !== dynamicAnchors ? new Map([...dynamicAnchors, ...outer]) : dynamicAnchors
+    const valid = check(value, run, evaluated)
+    run.anchors = outer
+    return valid
+  }
+}
+
+/** One schema object while it is compiled: how its keywords read their values and compile their subschemas. */
+export class Site {
+  readonly schema: JsonObject
+  readonly draft7: boolean
+  readonly #compiler: Compiler
+  readonly #home: Resource
+  readonly #location: string
+
+  constructor(compiler: Compiler, schema: JsonObject, home: Resource, location: string) {
+    this.schema = schema
+    this.draft7 = home.draft7
+    this.#compiler = compiler
+    this.#home = home
+    this.#location = location
+  }
+
+  compileKeywords(): Check {
+    const { schema, draft7 } = this
+    if (draft7 && schema.$ref !== undefined) return this.reference('$ref', schema.$ref)
+    const compiled: Keyword[] = []
+    const checks: Check[] = []
+    for (const name in schema) {
+      const keyword = KEYWORDS.get(name)
+      if (!keyword || schema[name] === undefined || compiled.includes(keyword)) continue
+      if (draft7 && SINCE_DRAFT_7.has(name)) continue
+      compiled.push(keyword)
+      const check = keyword(schema[name], this)
+      if (check) checks.push(check)
+    }
+    const tracks = !draft7 && (schema.unevaluatedProperties ?? schema.unevaluatedItems) !== undefined
+    return tracks ? unevaluated(all(checks), this) : all(checks)
+  }
+
+  refuse(keyword: string, expected: string): never {
+    throw invalid(this.#location, `"${keyword}" is ${show(this.schema[keyword])}, but must be ${expected}`)
+  }
+
+  compile(schema: unknown, keyword: string, key?: string | number): Check {
+    return this.#compiler.compile(
+      schema,
+      this.#home,
+      `${this.#location}/${keyword}${key === undefined ? '' : `/${key}`}`,
+    )
+  }
+
+  child(keyword: string): Check | undefined {
+    return this.schema[keyword] === undefined ? undefined : this.compile(this.schema[keyword], keyword)
+  }
+
+  list(keyword: string): Check[] {
+    const given = this.schema[keyword] ?? []
+    if (!Array.isArray(given)) this.refuse(keyword, 'an array of schemas')
+    return given.map((schema, index) => this.compile(schema, keyword, index))
+  }
+
+  table(keyword: string): [string, Check][] {
+    const given = this.schema[keyword] ?? {}
+    if (!isObject(given)) this.refuse(keyword, 'an object of schemas')
+    return Object.keys(given).map((name) => [name, this.compile(given[name], keyword, name)])
+  }
+
+  count(keyword: string): number | undefined {
+    const given = this.schema[keyword] as number | undefined
+    return given === undefined || (Number.isInteger(given) && given >= 0)
+      ? given
+      : this.refuse(keyword, 'a whole number, 0 or more')
+  }
+
+  pattern(keyword: string, source: unknown): Matcher {
+    const matcher = typeof source === 'string' ? compilePattern(source) : undefined
+    if (matcher) return matcher
+    throw invalid(this.#location, `${show(source)} in "${keyword}" is not a regular expression of ECMA-262`)
+  }
+
+  reference(keyword: '$ref' | '$dynamicRef', ref: unknown): Check {
+    const check = typeof ref === 'string' && this.#compiler.follow(ref, this.#home, keyword === '$dynamicRef')
+    return check || this.refuse(keyword, 'a part of this schema, such as "#/$defs/name"; references are never fetched')
+  }
+}

@@ -1,0 +1,181 @@
+// One validation in progress: its bounds, and what it has to say.
+import { isObject } from '../json.ts'
+import type { SchemaIssue } from './infer.ts'
+
+const MAX_ISSUES = 50
+const FREE_STEPS = 100_000
+const SPARE_STEPS = 2_000_000
+
+/** The names or indexes of a value that some keyword has evaluated. Kept only under an `unevaluated*` keyword. */
+export type Evaluated = Set<string | number>
+
+/** A compiled schema or keyword. */
+export type Check = (value: unknown, run: Run, evaluated?: Evaluated) => boolean
+
+/** Ends a validation that has passed one of its bounds. */
+export class OverLimit extends Error {}
+
+export class Run {
+  /** Set only in the second pass, which explains a failure. The first stops at the first fault and builds nothing. */
+  issues: SchemaIssue[] | undefined
+  path: (string | number)[] | undefined
+  /** The `$dynamicAnchor`s in scope. */
+  anchors: ReadonlyMap<string, Check> | undefined
+  /** Verdicts of referenced schemas, kept once the work outgrows the value. They tame exponential composition. */
+  verdicts: Map<Check, Map<unknown, boolean>> | undefined
+  #levelsLeft: number
+  #stepsLeft = FREE_STEPS
+  #size = 0
+  readonly #value: unknown
+  readonly #limits: { maxDepth: number; schemas: number }
+
+  constructor(value: unknown, limits: { maxDepth: number; schemas: number }) {
+    this.#value = value
+    this.#limits = limits
+    this.#levelsLeft = limits.maxDepth
+  }
+
+  /** Whether to look for more faults after one. */
+  get thorough(): boolean {
+    return this.issues !== undefined && this.issues.length < MAX_ISSUES
+  }
+
+  /** Records a fault of the current value, or of its member `key`. Written `valid || (run.thorough && run.fail(…))`. */
+  fail(message: string, key?: string | number): false {
+    const path = this.path ?? []
+    this.issues?.push({ path: key === undefined ? [...path] : [...path, key], message })
+    return false
+  }
+
+  /** Checks a member of the current value. */
+  member(check: Check, value: unknown, key: string | number): boolean {
+    if (--this.#levelsLeft < 0) throw this.#tooDeep()
+    this.spend(1)
+    this.path?.push(key)
+    const valid = check(value, this)
+    this.path?.pop()
+    this.#levelsLeft++
+    return valid
+  }
+
+  /** Runs a check whose failure need not be a fault. Its issues go to `issues`, or nowhere. */
+  attempt(check: Check, value: unknown, evaluated?: Evaluated, issues?: SchemaIssue[]): boolean {
+    const outer = this.issues
+    const own = evaluated && new Set<string | number>()
+    this.spend(1)
+    this.issues = issues
+    try {
+      if (!check(value, this, own)) return false
+    } finally {
+      this.issues = outer
+    }
+    if (own) this.merge(own, evaluated)
+    return true
+  }
+
+  merge(from: Evaluated, into: Evaluated | undefined): void {
+    this.spend(from.size)
+    for (const key of from) into?.add(key)
+  }
+
+  /** Text that is equal for equal JSON values, and only for them. */
+  identity(value: unknown, levelsLeft: number = this.#levelsLeft): string {
+    if (typeof value !== 'object' || value === null) {
+      this.spend(typeof value === 'string' ? 1 + (value.length >> 4) : 1)
+      return typeof value === 'string' ? `${value.length}"${value}` : String(value)
+    }
+    if (levelsLeft < 0) throw this.#tooDeep()
+    this.spend(1)
+    if (!isObject(value)) return `[${(value as unknown[]).map((item) => this.identity(item, levelsLeft - 1))}]`
+    const names = Object.keys(value).filter((name) => value[name] !== undefined)
+    return `{${names.sort().map((name) => this.identity(name) + this.identity(value[name], levelsLeft - 1))}}`
+  }
+
+  spend(steps: number): void {
+    this.#stepsLeft -= steps
+    while (this.#stepsLeft < 0) this.#extend()
+  }
+
+  /** The allowance is in proportion to the value, which is measured only when it proves large or costly. */
+  #extend(): void {
+    if (this.#size === 0) {
+      this.#size = sizeOf(this.#value)
+      this.#stepsLeft += 16 * this.#size
+    } else if (!this.verdicts) {
+      this.verdicts = new Map()
+      this.#stepsLeft += SPARE_STEPS + this.#size * Math.min(32 + this.#limits.schemas, 512)
+    } else {
+      throw new OverLimit('takes too much work to check against this schema; simplify the schema or send less')
+    }
+  }
+
+  #tooDeep(): OverLimit {
+    return new OverLimit(`is nested more than ${this.#limits.maxDepth} levels deep (maxDepth); flatten it`)
+  }
+}
+
+function sizeOf(root: unknown): number {
+  let size = 0
+  const seen = new WeakSet<object>()
+  for (const waiting = [root]; waiting.length > 0; size++) {
+    const value = waiting.pop()
+    if (typeof value === 'string') size += value.length >> 2
+    if (typeof value !== 'object' || value === null) continue
+    const members = Array.isArray(value) ? value : Object.values(value)
+    // A handler's result may be cyclic, and every cycle passes through something that holds an object.
+    if (members.some((member) => typeof member === 'object')) {
+      if (seen.has(value)) continue
+      seen.add(value)
+    }
+    if (members !== value) for (const name in value) size += name.length >> 2
+    for (const member of members) waiting.push(member)
+  }
+  return size
+}
+
+/** Every check must pass. */
+export function all(checks: Check[]): Check {
+  const [first, second] = checks
+  if (!first) return () => true
+  if (!second) return first
+  return (value, run, evaluated) => {
+    let valid = true
+    run.spend(checks.length)
+    for (let index = 0; index < checks.length; index++) {
+      if ((checks[index] as Check)(value, run, evaluated)) continue
+      if (!run.thorough) return false
+      valid = false
+    }
+    return valid
+  }
+}
+
+export function clip(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length).replace(/[\ud800-\udbff]$/, '')}…` : text
+}
+
+/** A short description of a value, for a message. */
+export function show(value: unknown): string {
+  if (typeof value === 'string') return JSON.stringify(clip(value, 60))
+  if (typeof value !== 'object' || value === null) return clip(String(value), 60)
+  return Array.isArray(value) ? 'an array' : 'an object'
+}
+
+/** The first choices of a list, as JSON. */
+export function list(values: unknown[]): string {
+  const shown = values.slice(0, 30).map((value) => clip(JSON.stringify(value) ?? 'undefined', 100))
+  return shown.join(', ') + (values.length > shown.length ? ` and ${values.length - shown.length} more` : '')
+}
+
+/** Issues as text for a person or a model: a line for each of the first ten, naming its field. */
+export function formatIssues(issues: SchemaIssue[]): string {
+  const lines = issues.slice(0, 10).map(({ path, message }) => `${formatPath(path) || 'value'}: ${clip(message, 800)}`)
+  if (issues.length > 10) lines.push(`and ${issues.length < MAX_ISSUES ? '' : 'at least '}${issues.length - 10} more`)
+  return lines.join('\n')
+}
+
+export function formatPath(path: (string | number)[]): string {
+  const step = (key: string | number): string =>
+    typeof key === 'string' && /^[\p{L}_$][\p{L}\d_$-]{0,59}$/u.test(key) ? `.${key}` : `[${show(key)}]`
+  return clip(path.map(step).join('').replace(/^\./, ''), 200)
+}

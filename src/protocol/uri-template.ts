@@ -1,0 +1,255 @@
+// URI templates (RFC 6570), expanded and matched.
+
+/** The longest URI that is matched, and the longest template, in characters. */
+export const MAX_URI_LENGTH = 65_536
+
+interface Operator {
+  first: string
+  separator: string
+  /** Whether values are written as `name=value`. */
+  named?: true
+  /** Whether reserved characters pass unescaped. */
+  reserved?: true
+  /** The characters that end a value when matching. */
+  stops: string
+}
+
+const OPERATORS: Record<string, Operator> = {
+  '': { first: '', separator: ',', stops: '/?#' },
+  '+': { first: '', separator: ',', reserved: true, stops: '' },
+  '#': { first: '#', separator: ',', reserved: true, stops: '' },
+  '.': { first: '.', separator: '.', stops: '/?#' },
+  '/': { first: '/', separator: '/', stops: '/?#' },
+  ';': { first: ';', separator: ';', named: true, stops: '/?#' },
+  '?': { first: '?', separator: '&', named: true, stops: '#' },
+  '&': { first: '&', separator: '&', named: true, stops: '#' },
+}
+
+interface Variable {
+  name: string
+  explode: boolean
+  maxLength?: number
+}
+
+interface Expression {
+  operator: Operator
+  variables: Variable[]
+}
+
+type Scalar = string | number | boolean
+type Values = Record<string, string | string[]>
+
+/** What `expand` takes for one variable. */
+export type TemplateValue = Scalar | readonly Scalar[] | Readonly<Record<string, Scalar>> | null | undefined
+
+/** The values that matching a template gives, by the variable names in its text. */
+export type TemplateValues<T extends string> = string extends T
+  ? Values
+  : { [Name in keyof Expressions<T>]: Expressions<T>[Name] }
+
+type Expressions<T> = T extends `${string}{${infer Body}}${infer Rest}` ? Fields<Body> & Expressions<Rest> : unknown
+
+type Fields<Body> = Body extends `${'?' | '&' | ';' | '#' | '.' | '/'}${infer List}`
+  ? Partial<Field<Split<List>>>
+  : Field<Split<Body extends `+${infer List}` ? List : Body>>
+
+type Split<List> = List extends `${infer First},${infer Rest}` ? First | Split<Rest> : List
+
+type Field<Spec> = {
+  [Each in Spec & string as Each extends `${infer Name}:${string}`
+    ? Name
+    : Each extends `${infer Name}*`
+      ? Name
+      : Each]: Each extends `${string}*` ? string[] : string
+}
+
+/** A URI template of RFC 6570, level 4. */
+export class UriTemplate {
+  /** The names of the variables, in order. */
+  readonly variables: string[]
+  readonly #parts: (string | Expression)[]
+  readonly #steps: Step[]
+
+  /** Throws a TypeError when the text is no template. */
+  constructor(text: string) {
+    if (text.length > MAX_URI_LENGTH) throw new TypeError(`A URI template holds at most ${MAX_URI_LENGTH} characters`)
+    const refuse = (problem: string): never => {
+      throw new TypeError(`Invalid URI template ${JSON.stringify(text.slice(0, 200))}: ${problem}`)
+    }
+    this.#parts = text.split(/\{([^{}]*)\}/).map((piece, index) => {
+      if (index % 2 === 1) return parseExpression(piece) ?? refuse(`{${piece}} must be like {name}, {+path} or {?a,b}`)
+      return /[{}]/.test(piece) ? refuse('a brace has no partner') : piece
+    })
+    const names = this.#parts.flatMap((part) =>
+      typeof part === 'string' ? [] : part.variables.map(({ name }) => name),
+    )
+    this.variables = [...new Set(names)]
+    this.#steps = toSteps(this.#parts)
+  }
+
+  /** The URI for these values. A variable with no value is left out. */
+  expand(values: Readonly<Record<string, TemplateValue>>): string {
+    return this.#parts.map((part) => (typeof part === 'string' ? encode(part, true) : expand(part, values))).join('')
+  }
+
+  /** The decoded values for which the template gives this URI, or undefined. The time is linear in the URI's length. */
+  match(uri: string): Values | undefined {
+    const texts = uri.length > MAX_URI_LENGTH ? undefined : divide(this.#steps, uri)
+    if (!texts) return undefined
+    const values = new Map<string, string | string[]>()
+    try {
+      for (const [index, step] of this.#steps.entries()) {
+        if ('literals' in step) continue
+        for (const [{ name, maxLength }, value] of read(step, texts[index] as string)) {
+          if (maxLength !== undefined && [...value].length > maxLength) return undefined
+          if (maxLength !== undefined && values.has(name)) continue
+          values.set(name, value)
+        }
+      }
+    } catch (error) {
+      if (error instanceof URIError) return undefined
+      throw error
+    }
+    return Object.fromEntries(values)
+  }
+}
+
+function parseExpression(body: string): Expression | undefined {
+  const symbol = /^[+#./;?&]?/.exec(body)?.[0] as string
+  const variables: Variable[] = []
+  for (const spec of body.slice(symbol.length).split(',')) {
+    // The RFC has no hyphen in names, but servers use it.
+    const [, name, explode, length] = /^([\w%][\w%.-]*)(?:(\*)|:([1-9]\d{0,3}))?$/.exec(spec) ?? []
+    if (!name) return undefined
+    variables.push({ name, explode: explode !== undefined, maxLength: length ? Number(length) : undefined })
+  }
+  return { operator: OPERATORS[symbol] as Operator, variables }
+}
+
+function encode(text: string, keepReserved: boolean | undefined): string {
+  const unsafe = keepReserved ? /%(?![\da-fA-F]{2})|[^\w.~:/?#[\]@!$&'()*+,;=%-]+/g : /[^\w.~-]+/g
+  return text.replace(unsafe, (run) => Buffer.from(run).toString('hex').toUpperCase().replace(/../g, '%$&'))
+}
+
+function expand({ operator, variables }: Expression, values: Readonly<Record<string, TemplateValue>>): string {
+  const text = (value: unknown): string => encode(String(value), operator.reserved)
+  const pair = (name: string, value: string): string => (value || operator.first !== ';' ? `${name}=${value}` : name)
+  const pieces = variables.flatMap(({ name, explode, maxLength }) => {
+    const value = Object.hasOwn(values, name) ? values[name] : undefined
+    const labelled = (piece: string): string => (operator.named ? pair(name, piece) : piece)
+    if (value === undefined || value === null) return []
+    if (typeof value !== 'object') return labelled(text([...String(value)].slice(0, maxLength).join('')))
+    if (explode && !Array.isArray(value)) return Object.entries(value).map(([key, item]) => pair(text(key), text(item)))
+    const items = (Array.isArray(value) ? value : Object.entries(value).flat()).map(text)
+    return explode || items.length === 0 ? items.map(labelled) : labelled(items.join(','))
+  })
+  return pieces.length === 0 ? '' : operator.first + pieces.join(operator.separator)
+}
+
+/** A stretch of a URI: one of some literals, or `lead` and then a run of characters other than `stops`. */
+type Step = { literals: string[] } | Capture
+
+interface Capture extends Expression {
+  lead: string
+  stops: string
+  optional: boolean
+}
+
+function toSteps(parts: (string | Expression)[]): Step[] {
+  const steps: Step[] = []
+  for (const part of parts) {
+    if (typeof part === 'string') {
+      if (part) steps.push({ literals: [part, encode(part, true)] })
+      continue
+    }
+    const { operator, variables } = part
+    const last = steps.at(-1)
+    if (operator.first === '&' && last && 'operator' in last && last.operator.separator === '&') {
+      // Query parameters come in any order, so `{?a}{&b}` is read as one list.
+      last.variables = [...last.variables, ...variables]
+    } else if (operator.named) {
+      steps.push({ operator, variables, lead: operator.first, stops: operator.stops, optional: true })
+    } else {
+      for (const [index, variable] of variables.entries()) {
+        const lead = index === 0 ? operator.first : operator.separator
+        const stops = variable.explode ? operator.stops.replace(operator.separator, '') : operator.stops
+        steps.push({ operator, variables: [variable], lead, stops, optional: operator.first !== '' })
+      }
+    }
+  }
+  return steps
+}
+
+/**
+ * The text that each step takes. A backward pass marks the places from which the remaining steps can reach the end,
+ * so the forward pass never has to go back.
+ */
+function divide(steps: Step[], uri: string): string[] | undefined {
+  const [head] = steps
+  if (head && 'literals' in head && !head.literals.some((literal) => uri.startsWith(literal))) return undefined
+  const viable = steps.map(() => new Uint8Array(uri.length + 1))
+  viable.push(new Uint8Array(uri.length + 1).fill(1, uri.length))
+  for (let index = steps.length - 1; index >= 0; index--) {
+    markViable(steps[index] as Step, uri, viable[index] as Uint8Array, viable[index + 1] as Uint8Array)
+  }
+  if (!viable[0]?.[0]) return undefined
+  let at = 0
+  return steps.map((step, index) => {
+    const start = at
+    at = endOf(step, steps[index + 1], uri, start, viable[index + 1] as Uint8Array)
+    return uri.slice(start, at)
+  })
+}
+
+function markViable(step: Step, uri: string, here: Uint8Array, next: Uint8Array): void {
+  // Whether a run of one or more characters from the place after `at` ends somewhere viable.
+  let runAfter = false
+  for (let at = uri.length; at >= 0; at--) {
+    if ('literals' in step) {
+      here[at] = Number(step.literals.some((literal) => next[at + literal.length] && uri.startsWith(literal, at)))
+      continue
+    }
+    const run: boolean = at < uri.length && !step.stops.includes(uri[at] as string) && (runAfter || next[at + 1] === 1)
+    const taken = step.lead ? uri[at] === step.lead && (runAfter || (step.optional && next[at + 1] === 1)) : run
+    here[at] = Number(taken || (step.optional && next[at] === 1))
+    runAfter = run
+  }
+}
+
+/** A value takes all that it can, but leaves to a following expression what that expression's lead marks as its own. */
+function endOf(step: Step, following: Step | undefined, uri: string, start: number, next: Uint8Array): number {
+  if ('literals' in step) {
+    const literal = step.literals.find((each) => next[start + each.length] && uri.startsWith(each, start)) as string
+    return start + literal.length
+  }
+  if (!uri.startsWith(step.lead, start)) return start
+  const lead = following && 'lead' in following ? following.lead : undefined
+  const takesLast = lead === '.' || lead === '/' || step.variables.some(({ explode }) => explode && lead === step.lead)
+  let longest = start
+  let beforeLead: number | undefined
+  for (let end = start + step.lead.length; end <= uri.length; end++) {
+    if (next[end] && end > start + (step.optional ? 0 : step.lead.length)) {
+      longest = end
+      if (lead && uri[end] === lead && (takesLast || beforeLead === undefined)) beforeLead = end
+    }
+    if (end < uri.length && step.stops.includes(uri[end] as string)) break
+  }
+  return beforeLead ?? longest
+}
+
+/** The values in a step's text. Parameters that the template does not name are ignored. */
+function read({ operator, variables, lead }: Capture, text: string): [Variable, string | string[]][] {
+  if (text === '') return []
+  const body = text.slice(lead.length)
+  return variables.flatMap((variable): [Variable, string | string[]][] => {
+    let items = variable.explode || operator.named ? body.split(operator.separator) : [body]
+    if (operator.named) {
+      const { name } = variable
+      items = items
+        .filter((item) => item === name || item.startsWith(`${name}=`))
+        .map((item) => item.slice(name.length + 1))
+    }
+    const decoded = items.map(decodeURIComponent)
+    return decoded.length === 0 ? [] : [[variable, variable.explode ? decoded : (decoded[0] as string)]]
+  })
+}
