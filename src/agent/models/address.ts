@@ -1,0 +1,43 @@
+import { redactUrl } from '../../system/network.ts'
+import type { Api } from './model.ts'
+
+const PATHS: Record<Api, string> = { chat: '/chat/completions', responses: '/responses', ollama: '/api/chat' }
+
+/** Hosts whose API is at the root. Any other bare origin has it under /v1. */
+const UNVERSIONED_HOSTS = ['api.deepseek.com']
+
+/** Where an endpoint is, from a base URL as people paste it. */
+export class Address {
+  /** The format that the URL itself names, if it is a whole endpoint. */
+  readonly api: Api | undefined
+  readonly #url: URL
+  readonly #base: string
+
+  constructor(baseUrl: string) {
+    const url = URL.canParse(baseUrl.trim()) ? new URL(baseUrl.trim()) : undefined
+    if (!url || !/^https?:$/.test(url.protocol)) {
+      throw new TypeError(`The base URL must start with http:// or https://, unlike "${redactUrl(baseUrl)}"`)
+    }
+    if (url.username || url.password) {
+      throw new TypeError('The base URL cannot hold a user or password; use an API key or an Authorization header')
+    }
+    const path = url.pathname.replace(/\/+/g, '/').replace(/\/$/, '')
+    this.api = (Object.keys(PATHS) as Api[]).find((api) => path.endsWith(PATHS[api]))
+    this.#url = url
+    if (this.api) this.#base = path.slice(0, -PATHS[this.api].length)
+    else this.#base = path || (UNVERSIONED_HOSTS.includes(url.hostname) ? '' : '/v1')
+  }
+
+  of(api: Api): string {
+    return api === 'ollama' ? this.ollama(PATHS.ollama) : this.#at(this.#base + PATHS[api])
+  }
+
+  /** Ollama's own paths are beside /v1, not under it. */
+  ollama(path: string): string {
+    return this.#at(this.#base.replace(/\/(v1|api)$/, '') + path)
+  }
+
+  #at(path: string): string {
+    return this.#url.origin + path + this.#url.search
+  }
+}

@@ -1,0 +1,118 @@
+import { randomBytes } from 'node:crypto'
+import type { JsonObject } from '../../protocol/json.ts'
+import type { Tool } from '../../protocol/types.ts'
+import type { AssistantMessage, ToolCall, Usage } from '../messages.ts'
+import { readArguments } from './arguments.ts'
+import { define } from './definitions.ts'
+import { ModelError } from './errors.ts'
+import type { ModelEvent, ModelReply } from './model.ts'
+import { ThinkTags } from './think-tags.ts'
+
+/** A call as it came off the wire. */
+export interface RawCall {
+  id: string
+  name: string
+  arguments: unknown
+}
+
+/** Any other reason, known or not, is an ordinary end. */
+const FINISHES = new Map<string, ModelReply['finish'] | 'failed'>([
+  ['length', 'truncated'],
+  ['model_length', 'truncated'],
+  ['max_tokens', 'truncated'],
+  ['max_output_tokens', 'truncated'],
+  ['model_context_window_exceeded', 'truncated'],
+  ['content_filter', 'filtered'],
+  ['sensitive', 'filtered'],
+  ['error', 'failed'],
+  ['abort', 'failed'],
+  ['network_error', 'failed'],
+  ['insufficient_system_resource', 'failed'],
+])
+
+/** How a call looks when the server has failed to pick it out of the text. */
+const CALL_MARKUP = /^\s*(<tool_call>|<function=|\[TOOL_(REQUEST|CALLS)\])|<｜(tool▁call|DSML)/m
+
+/** One reply while it arrives. A format's decoder fills it in, and `settle` decides what it amounts to. */
+export class Draft {
+  /** What is to be shown; the reader takes it away after each chunk. */
+  readonly events: ModelEvent[] = []
+  readonly calls: RawCall[] = []
+  /** What the endpoint wants back with this message. */
+  readonly replay: JsonObject = {}
+  /** The text exactly as it came, with any `<think>` tags. */
+  content = ''
+  reasoning = ''
+  usage: Usage | undefined
+  /** The endpoint's own word for why the reply ended. */
+  finishReason = ''
+  /** Whether the stream has marked its end, so that nothing more need be read. */
+  ended = false
+  fromOllama = false
+  readonly #tags = new ThinkTags(this.events)
+
+  say(text: string): void {
+    if (!text) return
+    this.content += text
+    this.#tags.push(text)
+  }
+
+  think(text: string): void {
+    if (!text) return
+    this.reasoning += text
+    this.events.push({ type: 'reasoning', text })
+  }
+
+  count(inputTokens: unknown, outputTokens: unknown): void {
+    if (typeof inputTokens !== 'number') return
+    this.usage = { inputTokens, outputTokens: typeof outputTokens === 'number' ? outputTokens : 0 }
+  }
+
+  /** Decides from the whole message, never from the finish reason alone. Throws if the reply broke off. */
+  settle(source: string, tools: readonly Tool[], maxTokens?: number): ModelReply {
+    const split = this.#tags.end(this.content, this.reasoning === '')
+    // Some servers call a reply finished although it ran into the cap.
+    const capped = maxTokens !== undefined && (this.usage?.outputTokens ?? 0) >= maxTokens
+    const finish = FINISHES.get(this.finishReason) ?? (capped ? 'truncated' : 'complete')
+    if (finish === 'failed') throw new ModelError('server', `The model stopped with "${this.finishReason}".`)
+    const calls = finish === 'complete' ? this.#readCalls(tools) : []
+    if (!this.finishReason) {
+      if (!this.ended || calls.some((call) => call.malformed)) {
+        throw new ModelError('interrupted', 'The reply broke off before its end, so none of its calls were run.')
+      }
+      if (calls.length > 0) this.#notice('The endpoint gave no finish reason; its calls look whole, so they run.')
+    }
+    if (calls.length === 0 && tools.length > 0 && CALL_MARKUP.test(split.text)) {
+      this.#notice(
+        "The model wrote a tool call as text, which is never run. Check the server's chat template and tool-call parser.",
+      )
+    }
+
+    if (split.text !== this.content) this.replay.content = this.content
+    const message: AssistantMessage = { role: 'assistant', text: split.text, replay: { source, data: this.replay } }
+    if (this.reasoning || split.reasoning) message.reasoning = this.reasoning || split.reasoning
+    if (calls.length > 0) message.calls = calls
+    if (this.usage) message.usage = this.usage
+    if (finish !== 'complete') message.incomplete = true
+    return { message, finish }
+  }
+
+  #readCalls(tools: readonly Tool[]): ToolCall[] {
+    const ids = new Set<string>()
+    return this.calls.map((raw) => {
+      const id = raw.id && !ids.has(raw.id) ? raw.id : `c${randomBytes(4).toString('hex')}`
+      ids.add(id)
+      const tool = tools.find((candidate) => define(candidate).name === raw.name)
+      const call = {
+        id,
+        name: tool?.name ?? raw.name,
+        ...readArguments(raw.arguments, tool && define(tool).parameters),
+      }
+      return raw.name ? call : { ...call, name: 'unnamed', malformed: 'The call names no tool' }
+    })
+  }
+
+  #notice(text: string): void {
+    this.events.push({ type: 'notice', text })
+  }
+}

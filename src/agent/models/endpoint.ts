@@ -1,0 +1,184 @@
+import { createHash } from 'node:crypto'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { asObject, asObjects } from '../json.ts'
+import { Address } from './address.ts'
+import { chat } from './chat.ts'
+import { define } from './definitions.ts'
+import { Draft } from './draft.ts'
+import { ModelError, type ModelErrorKind } from './errors.ts'
+import { Exchange, send } from './exchange.ts'
+import type { Format } from './format.ts'
+import { prepareHistory } from './history.ts'
+import {
+  APIS,
+  type Api,
+  type Model,
+  type ModelEvent,
+  type ModelOptions,
+  type ModelReply,
+  type ModelRequest,
+} from './model.ts'
+import { ollama } from './ollama.ts'
+import { ADJUSTMENTS, type Adjustment, type Quirk } from './quirks.ts'
+import { responses } from './responses.ts'
+
+const FORMATS: Record<Api, Format> = { chat, responses, ollama }
+const OLLAMA_CONTEXT_TOKENS = 32_768
+const MAX_RETRIES = 3
+const FIRST_WAIT_MS = 500
+const MAX_WAIT_MS = 60_000
+const LOOKUP_MS = 2000
+const WORTH_RETRYING: ModelErrorKind[] = ['rate_limit', 'server', 'interrupted', 'generation']
+const WORTH_ADJUSTING: ModelErrorKind[] = ['request', 'setup', 'server']
+
+/** A request as it goes out. */
+interface Encoded {
+  api: Api
+  body: string
+}
+
+/** A model behind an HTTP endpoint, in any of the three wire formats. */
+export function createModel(options: ModelOptions): Model {
+  return new Endpoint(options)
+}
+
+class Endpoint implements Model {
+  readonly name: string
+  contextTokens: number | undefined
+  readonly #options: ModelOptions
+  readonly #address: Address
+  readonly #api: Api | undefined
+  /** Names this endpoint and model in stored messages, without giving its URL away. */
+  readonly #source: string
+  readonly #quirks = new Set<Quirk>()
+
+  constructor(options: ModelOptions) {
+    if (options.api && !APIS.includes(options.api)) throw new TypeError(`The API must be one of ${APIS.join(', ')}`)
+    this.name = options.model
+    this.#options = { ...options, apiKey: options.apiKey?.trim() }
+    this.#address = new Address(options.baseUrl)
+    this.#api = options.api ?? this.#address.api
+    this.#source = createHash('sha256')
+      .update(`${this.#address.of('chat')} ${this.name}`)
+      .digest('hex')
+      .slice(0, 12)
+    this.contextTokens = options.contextTokens
+    if (this.#api === 'ollama') {
+      this.contextTokens ??= Number(asObject(options.body?.options).num_ctx ?? OLLAMA_CONTEXT_TOKENS)
+      this.#quirks.add('described-limits')
+    }
+  }
+
+  async *stream(request: ModelRequest): AsyncGenerator<ModelEvent, ModelReply> {
+    const quirks = new Set(this.#quirks)
+    const adjustments: Adjustment[] = []
+    let retries = 0
+    let wasEmpty = false
+    for (;;) {
+      const encoded = this.#encode(request, quirks)
+      const draft = new Draft()
+      try {
+        const reply = yield* this.#attempt(request, encoded, draft)
+        for (const { quirk, notice, passing } of adjustments.splice(0)) {
+          if (!passing) this.#quirks.add(quirk)
+          if (notice) yield { type: 'notice', text: notice }
+        }
+        if (draft.fromOllama) await this.#learnFromOllama()
+        const { message, finish } = reply
+        if (wasEmpty || finish !== 'complete' || message.calls || message.text.trim()) return reply
+        wasEmpty = true
+        yield { type: 'notice', text: 'The model gave an empty reply. Asking once more.' }
+      } catch (error) {
+        // Text that has been shown cannot be taken back, so it is not silently followed by another try.
+        if (!(error instanceof ModelError) || draft.content.trim()) throw error
+        const adjustment = this.#adjust(error, request, quirks, encoded)
+        if (adjustment) {
+          adjustments.push(adjustment)
+          quirks.add(adjustment.quirk)
+        } else {
+          yield* this.#wait(error, retries++, request.signal)
+        }
+      }
+    }
+  }
+
+  async *#attempt(request: ModelRequest, { api, body }: Encoded, draft: Draft): AsyncGenerator<ModelEvent, ModelReply> {
+    const { tools = [], maxTokens = this.#cap(), signal } = request
+    const exchange = new Exchange(this.#options, this.#address.of(api), draft, FORMATS[api].decoder(draft), signal)
+    let reply: ModelReply | undefined
+    try {
+      await exchange.open(body)
+      while (!reply) {
+        let failure: unknown
+        try {
+          if (!(await exchange.read())) reply = draft.settle(`${api} ${this.#source}`, tools, maxTokens)
+        } catch (error) {
+          failure = error
+        }
+        // What came before a failure in the same chunk is shown like any other text.
+        for (const event of draft.events.splice(0)) yield event
+        if (failure) throw failure
+      }
+      return reply
+    } finally {
+      exchange.close()
+    }
+  }
+
+  #cap(): number | undefined {
+    const { maxTokens, body = {} } = this.#options
+    const cap = body.max_tokens ?? body.max_completion_tokens ?? maxTokens
+    return typeof cap === 'number' ? cap : undefined
+  }
+
+  #encode(request: ModelRequest, quirks: ReadonlySet<Quirk>): Encoded {
+    const api = this.#api ?? (quirks.has('responses') ? 'responses' : 'chat')
+    const body = FORMATS[api].encode({
+      model: this.name,
+      system: request.system,
+      turns: prepareHistory(request.messages, `${api} ${this.#source}`, quirks),
+      tools: request.tools?.length ? request.tools.map((tool) => define(tool, quirks)) : undefined,
+      maxTokens: request.maxTokens ?? this.#options.maxTokens,
+      temperature: quirks.has('no-temperature') ? undefined : request.temperature,
+      contextTokens: api === 'ollama' ? this.contextTokens : undefined,
+      quirks,
+    })
+    const extra = this.#options.body
+    // Ollama's `options` holds the window, which must survive the user's own.
+    const options = extra?.options ? { ...asObject(body.options), ...asObject(extra.options) } : body.options
+    return { api, body: JSON.stringify({ ...body, ...extra, options }) }
+  }
+
+  /** The first adjustment that answers this refusal and makes a difference to the request. */
+  #adjust(error: ModelError, request: ModelRequest, quirks: Set<Quirk>, sent: Encoded): Adjustment | undefined {
+    if (!WORTH_ADJUSTING.includes(error.kind)) return undefined
+    return ADJUSTMENTS.find(
+      ({ quirk, when }) =>
+        when.test(error.body) && this.#encode(request, new Set([...quirks, quirk])).body !== sent.body,
+    )
+  }
+
+  /** Waits before another try, or throws `error` if there should be none. */
+  async *#wait(error: ModelError, retries: number, signal?: AbortSignal): AsyncGenerator<ModelEvent, void> {
+    if (!WORTH_RETRYING.includes(error.kind) || retries >= (this.#options.maxRetries ?? MAX_RETRIES)) throw error
+    if (error.kind === 'generation' && retries >= 2) throw error
+    const backoff = error.kind === 'generation' ? 0 : FIRST_WAIT_MS * 2 ** retries * (0.75 + Math.random() / 2)
+    const waitMs = error.retryAfterMs ?? Math.min(backoff, MAX_WAIT_MS)
+    const seconds = Math.ceil(waitMs / 1000)
+    if (waitMs > MAX_WAIT_MS) throw new ModelError(error.kind, `${error.message} (Try again in ${seconds} s.)`, error)
+    yield { type: 'notice', text: `${error.message.replace(/\.$/, '')}. Trying again in ${seconds} s.` }
+    await sleep(waitMs, undefined, { signal }).catch(() => signal?.throwIfAborted())
+  }
+
+  /** On /v1, Ollama drops what does not fit and says nothing. It does tell the size of the window when asked. */
+  async #learnFromOllama(): Promise<void> {
+    if (this.#quirks.has('described-limits')) return
+    this.#quirks.add('described-limits')
+    const loaded = await send(this.#options, this.#address.ollama('/api/ps'), AbortSignal.timeout(LOOKUP_MS))
+      .then((response) => response.json())
+      .catch(() => undefined)
+    const names: unknown[] = [this.name, `${this.name}:latest`]
+    const size = asObjects(asObject(loaded).models).find(({ name }) => names.includes(name))?.context_length
+    if (typeof size === 'number' && size > 0) this.contextTokens = Math.min(size, this.contextTokens ?? size)
+  }
+}

@@ -1,0 +1,219 @@
+// One HTTP request to an endpoint, and the frames of its reply.
+import { isObject, type JsonObject } from '../../protocol/json.ts'
+import { MAX_MESSAGE_BYTES } from '../../protocol/jsonrpc.ts'
+import { LineDecoder } from '../../protocol/lines.ts'
+import { SseParser } from '../../protocol/sse.ts'
+import { describeNetworkError, redactUrl } from '../../system/network.ts'
+import { asObject, parseJson } from '../json.ts'
+import type { Draft } from './draft.ts'
+import { ModelError, refusal } from './errors.ts'
+import type { ModelOptions } from './model.ts'
+
+const TIMEOUT_MS = 30 * 60_000
+const MAX_TIMER_MS = 2 ** 31 - 1
+const MAX_ERROR_BYTES = 64 * 1024
+/** A stream spends some hundred bytes on each token, so this is far beyond any real reply. */
+const MAX_STREAM_BYTES = 4 * MAX_MESSAGE_BYTES
+/** How long a stream may stay open after its last frame, which lets its connection be used again. */
+const LINGER_MS = 500
+
+type Dispatcher = { dispatch(options: object, handler: unknown): boolean }
+
+/**
+ * Node's `fetch` gives up after 300 s of silence, which a local model can need for its first token. This passes the
+ * request to the dispatcher that it would have had anyway, proxy and all, with those two limits off.
+ */
+const PATIENT: Dispatcher = {
+  dispatch(options, handler) {
+    const shared: Dispatcher = Reflect.get(globalThis, Symbol.for('undici.globalDispatcher.1'))
+    return shared.dispatch({ ...options, headersTimeout: 0, bodyTimeout: 0 }, handler)
+  },
+}
+
+interface Sink {
+  push(bytes: Uint8Array): void
+  end(): void
+}
+
+/** Sends a request to the endpoint, with its key. A redirect is refused, as the key might follow it. */
+export function send(options: ModelOptions, url: string, signal: AbortSignal, body?: string): Promise<Response> {
+  const headers: Record<string, string> = { 'content-type': 'application/json' }
+  if (options.apiKey) {
+    // Azure's older form, the one with a dated version, takes the key only in a header of its own.
+    if (url.includes('api-version=')) headers['api-key'] = options.apiKey
+    else headers.authorization = `Bearer ${options.apiKey}`
+  }
+  for (const [name, value] of Object.entries(options.headers ?? {})) headers[name.toLowerCase()] = value
+  const init = { method: body ? 'POST' : 'GET', headers, body, signal, redirect: 'error', window: null } as const
+  return options.fetch ? options.fetch(url, init) : fetch(url, { ...init, dispatcher: PATIENT as never })
+}
+
+/** Posts a body and feeds the reply to `decode`, a chunk at a time, so that the caller sets the pace. */
+export class Exchange {
+  readonly #options: ModelOptions
+  readonly #url: string
+  readonly #draft: Draft
+  readonly #decode: (frame: JsonObject) => void
+  readonly #signal: AbortSignal | undefined
+  readonly #stop = new AbortController()
+  readonly #abort = (): void => this.#stop.abort(this.#signal?.reason)
+  readonly #timer: NodeJS.Timeout
+  #reader: ReadableStreamDefaultReader<Uint8Array> | undefined
+  #sink: Sink | undefined
+  #bytes = 0
+  #frames = 0
+  #exhausted = false
+
+  constructor(
+    options: ModelOptions,
+    url: string,
+    draft: Draft,
+    decode: (frame: JsonObject) => void,
+    signal?: AbortSignal,
+  ) {
+    this.#options = options
+    this.#url = url
+    this.#draft = draft
+    this.#decode = decode
+    this.#signal = signal
+    signal?.addEventListener('abort', this.#abort)
+    const timeoutMs = Math.min(options.timeoutMs ?? TIMEOUT_MS, MAX_TIMER_MS)
+    this.#timer = setTimeout(() => this.#stop.abort(this.#silence(`${timeoutMs / 1000} s (timeoutMs)`)), timeoutMs)
+  }
+
+  async open(body: string): Promise<void> {
+    try {
+      this.#signal?.throwIfAborted()
+      const response = await send(this.#options, this.#url, this.#stop.signal, body)
+      this.#reader = response.body?.getReader()
+      this.#sink = this.#sinkFor(response)
+    } catch (error) {
+      throw this.#explain(error)
+    }
+  }
+
+  /** Decodes the next chunk. Resolves to whether there may be more. */
+  async read(): Promise<boolean> {
+    try {
+      const chunk = (await this.#reader?.read())?.value
+      const frames = this.#frames
+      this.#exhausted = !chunk
+      this.#bytes += chunk?.length ?? 0
+      if (this.#bytes > MAX_STREAM_BYTES) throw new RangeError(`it is over ${MAX_STREAM_BYTES} bytes`)
+      if (chunk) this.#sink?.push(chunk)
+      else this.#sink?.end()
+      // Only a frame is a sign of life: keep-alives can go on for ever.
+      if (this.#frames > frames) this.#timer.refresh()
+      return !this.#exhausted && !this.#draft.ended
+    } catch (error) {
+      const failure = this.#explain(error)
+      // A connection that drops after the finish reason has lost the token counts at most.
+      if (failure instanceof ModelError && failure.kind === 'interrupted' && this.#draft.finishReason) return false
+      throw failure
+    }
+  }
+
+  close(): void {
+    clearTimeout(this.#timer)
+    this.#signal?.removeEventListener('abort', this.#abort)
+    if (this.#exhausted) return
+    if (!this.#draft.ended) {
+      this.#stop.abort()
+      return
+    }
+    const timer = setTimeout(this.#abort, LINGER_MS).unref()
+    this.#reader?.read().then(
+      ({ done }) => done && clearTimeout(timer),
+      () => {},
+    )
+  }
+
+  /** Goes by the content type, since some servers ignore `stream`. */
+  #sinkFor({ ok, status, headers }: Response): Sink {
+    const type = headers.get('content-type') ?? ''
+    if (!ok) {
+      return whole(MAX_ERROR_BYTES, (text) => {
+        throw this.#refusal(status, text, headers)
+      })
+    }
+    if (type.includes('event-stream')) {
+      const parser = new SseParser({
+        onEvent: ({ event, data }) => (event === 'error' ? this.#fail(data) : this.#frame(data)),
+        onUnknownField: (name, value) => name === 'error' && this.#fail(value),
+      })
+      return { push: (bytes) => parser.push(bytes), end: () => parser.push(Buffer.from('\n\n')) }
+    }
+    if (type.includes('ndjson')) {
+      const onOverflow = (): never => {
+        throw new RangeError(`a line is over ${MAX_MESSAGE_BYTES} bytes`)
+      }
+      return new LineDecoder({ onLine: (line) => this.#frame(line), onOverflow })
+    }
+    return whole(MAX_MESSAGE_BYTES, (text) => {
+      if (!isObject(parseJson(text))) throw new RangeError(`it is ${type || 'not JSON'}. Check the base URL`)
+      this.#frame(text)
+    })
+  }
+
+  #frame(text: string): void {
+    if (this.#draft.ended) return
+    const frame = parseJson(text)
+    if (isObject(frame)) {
+      const { error } = frame.response ? asObject(frame.response) : frame
+      if (error) this.#fail(frame.error ? text : JSON.stringify({ error }))
+      if (frame.type === 'error' || frame.object === 'error') this.#fail(text)
+      this.#frames++
+      this.#decode(frame)
+    } else if (text.trim() === '[DONE]') {
+      this.#draft.ended = true
+    } else if (text.trimStart().startsWith('{')) {
+      throw new ModelError('interrupted', 'A part of the reply was cut or garbled, so none of its calls were run.')
+    }
+  }
+
+  #fail(body: string): never {
+    throw this.#refusal(200, body.slice(0, MAX_ERROR_BYTES))
+  }
+
+  #refusal(status: number, body: string, headers?: Headers): ModelError {
+    return refusal(redactUrl(this.#url), status, this.#redact(body), headers)
+  }
+
+  #silence(howLong: string): ModelError {
+    return new ModelError('timeout', `${redactUrl(this.#url)} sent nothing for ${howLong}. The model may just be slow.`)
+  }
+
+  #explain(error: unknown): unknown {
+    if (this.#stop.signal.aborted) return this.#stop.signal.reason
+    if (error instanceof ModelError || this.#signal?.aborted) return error
+    if (error instanceof RangeError) {
+      return new ModelError('request', `Cannot read the reply of ${redactUrl(this.#url)}: ${error.message}.`)
+    }
+    const code = String(asObject(asObject(error).cause).code)
+    if (/^UND_ERR_(HEADERS|BODY)_TIMEOUT$/.test(code)) return this.#silence('as long as the given fetch waits')
+    const dropped = this.#sink !== undefined || /^(UND_ERR_SOCKET|ECONNRESET|EPIPE)$/.test(code)
+    return new ModelError(dropped ? 'interrupted' : 'connection', this.#redact(describeNetworkError(error, this.#url)))
+  }
+
+  /** Endpoints quote a key that they refuse. A very short one is a placeholder, and would match ordinary words. */
+  #redact(text: string): string {
+    const { apiKey = '', headers = {} } = this.#options
+    const secrets = [apiKey, ...Object.values(headers), ...new URL(this.#url).searchParams.values()]
+    return secrets.reduce((shown, secret) => (secret.length < 8 ? shown : shown.replaceAll(secret, '***')), text)
+  }
+}
+
+/** Collects a body, and hands over its text at the end, or as soon as there is `maxBytes` of it. */
+function whole(maxBytes: number, use: (text: string) => void): Sink {
+  const chunks: Uint8Array[] = []
+  let size = 0
+  const end = (): void => use(new TextDecoder().decode(Buffer.concat(chunks, Math.min(size, maxBytes))))
+  return {
+    end,
+    push(bytes) {
+      chunks.push(bytes)
+      size += bytes.length
+      if (size > maxBytes) end()
+    },
+  }
+}

@@ -1,0 +1,67 @@
+import type { AssistantMessage, Image, ToolMessage, UserMessage } from '../messages.ts'
+import { wireName } from './definitions.ts'
+import type { Turn } from './model.ts'
+import type { Quirk } from './quirks.ts'
+
+/**
+ * Puts a history in the one shape that every endpoint takes: each call followed by its result, in the order of the
+ * calls; images in a user turn after the results; no empty turn; no two user turns in a row; and nothing in it
+ * that only another endpoint understands.
+ */
+export function prepareHistory(messages: readonly Turn[], source: string, quirks: ReadonlySet<Quirk>): Turn[] {
+  const turns: Turn[] = []
+  let foreignCalls = 0
+
+  function addUser(message: UserMessage): void {
+    const turn = quirks.has('no-images') && message.images ? withoutImages(message) : message
+    const last = turns.at(-1)
+    if (last?.role === 'user') {
+      const images = [...(last.images ?? []), ...(turn.images ?? [])]
+      turns[turns.length - 1] = { role: 'user', text: `${last.text}\n\n${turn.text}`, images }
+      return
+    }
+    if (last?.role === 'tool' && quirks.has('assistant-after-tool')) turns.push({ role: 'assistant', text: 'Noted.' })
+    turns.push(turn)
+  }
+
+  function addAssistant(message: AssistantMessage, results: ToolMessage[]): void {
+    const own = message.replay?.source === source
+    // Nine letters and digits is the one form of id that every endpoint takes.
+    const calls = message.calls?.map((call) => ({
+      ...call,
+      id: own ? call.id : `c${String(foreignCalls++).padStart(8, '0')}`,
+      name: wireName(call.name),
+    }))
+    turns.push({ ...message, calls, replay: own ? message.replay : undefined })
+    const images: Image[] = []
+    for (const [index, { id, name }] of calls?.entries() ?? []) {
+      const result = results.find(({ callId }) => callId === message.calls?.[index]?.id)
+      turns.push({ role: 'tool', callId: id, name, status: 'ok', text: result?.text ?? 'No result.' })
+      if (result?.images) images.push(...result.images)
+    }
+    if (images.length > 0) addUser({ role: 'user', text: 'The images from the tool results above:', images })
+  }
+
+  for (const [index, message] of messages.entries()) {
+    if (message.role === 'user') addUser(message)
+    else if (message.role === 'assistant' && (message.calls || message.text.trim())) {
+      addAssistant(message, resultsAfter(messages, index))
+    }
+  }
+  return turns
+}
+
+/** The tool messages that directly follow `index`. */
+export function resultsAfter(messages: readonly { role: string }[], index: number): ToolMessage[] {
+  let end = index + 1
+  while (messages[end]?.role === 'tool') end++
+  return messages.slice(index + 1, end) as ToolMessage[]
+}
+
+export function dataUrl({ mimeType, data }: Image): string {
+  return `data:${mimeType};base64,${data}`
+}
+
+function withoutImages({ text }: UserMessage): UserMessage {
+  return { role: 'user', text: `${text}\n[Images left out: this model cannot take them.]` }
+}

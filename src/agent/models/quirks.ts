@@ -1,0 +1,63 @@
+// How endpoints differ. Nothing is guessed from a URL or a model's name: every request starts out the same, and
+// an endpoint's own refusal selects the adjustment. The encoders read the set of adjustments in force.
+
+export type Quirk =
+  | 'responses'
+  | 'no-reasoning'
+  | 'no-usage'
+  | 'max-completion-tokens'
+  | 'no-temperature'
+  | 'no-include'
+  | 'plain-schemas'
+  | 'described-limits'
+  | 'reasoning-required'
+  | 'string-content'
+  | 'assistant-after-tool'
+  | 'no-images'
+
+export interface Adjustment {
+  quirk: Quirk
+  /** Matches the body of the refusal. */
+  when: RegExp
+  /** Told to the user, where the adjustment gives something up. */
+  notice?: string
+  /** Applies to this request alone, as the fault may lie in this conversation. */
+  passing?: boolean
+}
+
+/** Tried in order. An adjustment counts only if it changes the request, and is kept only once it has worked. */
+export const ADJUSTMENTS: Adjustment[] = [
+  {
+    quirk: 'responses',
+    when: /v1\/responses|"param":\s*"reasoning_effort"/,
+    notice: 'This model takes tools only through the Responses API, so that is used from now on.',
+  },
+  {
+    quirk: 'no-reasoning',
+    when: /reasoning_effort/,
+    notice: 'Reasoning is off, as this model takes no tools with it on Chat Completions. --api responses has both.',
+  },
+  { quirk: 'no-usage', when: /stream_options|include_usage/ },
+  { quirk: 'max-completion-tokens', when: /max_tokens/ },
+  { quirk: 'no-temperature', when: /temperature/ },
+  { quirk: 'no-include', when: /encrypted.content/i },
+  {
+    quirk: 'plain-schemas',
+    when: /function_declarations|parse grammar|schema conversion|(json|invalid) schema|function\.parameters/i,
+    notice: 'The endpoint refused a tool schema, so it gets simplified ones. Arguments are still checked in full.',
+  },
+  { quirk: 'reasoning-required', when: /reasoning_content/ },
+  { quirk: 'assistant-after-tool', when: /role .{0,2}user.{0,2} after role .{0,2}tool|roles must alternate/i },
+  {
+    quirk: 'no-images',
+    when: /(not|n't) support.{0,40}(image|vision)|(image|vision).{0,40}(not|only) supported|not a multimodal|unknown variant .image_url/i,
+    notice: 'This model takes no images, so they are left out.',
+  },
+  {
+    quirk: 'no-images',
+    when: /image/i,
+    notice: 'The endpoint refused an image, so images are left out.',
+    passing: true,
+  },
+  { quirk: 'string-content', when: /\bcontent\b|NoneType|NullValue/ },
+]
