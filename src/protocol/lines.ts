@@ -4,6 +4,8 @@ const LF = 0x0a
 const CR = 0x0d
 const BOM = 0xfeff
 const EDGE_BYTES = 256
+/** Pieces are joined in groups of this many, since each takes far more memory than the one byte it may hold. */
+const PIECES_PER_GROUP = 1024
 
 export interface LineDecoderOptions {
   /** Called with each line, blank ones too, without its line ending or a leading BOM. */
@@ -22,6 +24,7 @@ export class LineDecoder {
   readonly #options: LineDecoderOptions
   readonly #maxBytes: number
   #pieces: Buffer[] = []
+  #groups = 0
   #size = 0
   /** While an oversized line is skipped: its last bytes so far. */
   #skipped: Buffer | undefined
@@ -64,11 +67,14 @@ export class LineDecoder {
     }
     this.#pieces.push(piece)
     this.#size += piece.length
+    if (this.#pieces.length - this.#groups === PIECES_PER_GROUP) {
+      this.#pieces.push(Buffer.concat(this.#pieces.splice(this.#groups++)))
+    }
     if (this.#size <= this.#maxBytes) return
     const head = Buffer.concat(this.#pieces, Math.min(this.#size, EDGE_BYTES)).toString()
-    this.#skipped = Buffer.concat(this.#pieces.slice(-2)).subarray(-EDGE_BYTES)
-    this.#pieces = []
-    this.#size = 0
+    const ends = this.#pieces.slice(-EDGE_BYTES).map((each) => each.subarray(-EDGE_BYTES))
+    this.#skipped = Buffer.concat(ends).subarray(-EDGE_BYTES)
+    this.#release()
     this.#options.onOverflow(head)
   }
 
@@ -81,10 +87,15 @@ export class LineDecoder {
     const skipped = this.#skipped
     const line = Buffer.concat(this.#pieces, this.#size)
     this.#skipped = undefined
-    this.#pieces = []
-    this.#size = 0
+    this.#release()
     if (skipped) this.#options.onSkipped?.(skipped.toString())
     else this.#emit(line, 0, line.length)
+  }
+
+  #release(): void {
+    this.#pieces = []
+    this.#groups = 0
+    this.#size = 0
   }
 
   #emit(bytes: Buffer, start: number, end: number): void {

@@ -1,6 +1,9 @@
 import { MAX_MESSAGE_BYTES } from './jsonrpc.ts'
 import { LineDecoder } from './lines.ts'
 
+/** Data lines are joined in groups of this many, since a short one takes far more memory than its text. */
+const LINES_PER_GROUP = 1024
+
 /** One server-sent event. */
 export interface SseEvent {
   /** The event type; `message` when the stream names none. */
@@ -27,7 +30,9 @@ export class SseParser {
   readonly #maxBytes: number
   readonly #lines: LineDecoder
   #event = ''
-  #data: string | undefined
+  #data: string[] = []
+  #groups = 0
+  #dataBytes = 0
   #id: string | undefined
 
   constructor(options: SseParserOptions) {
@@ -55,8 +60,7 @@ export class SseParser {
     const name = colon === -1 ? line : line.slice(0, colon)
     const value = colon === -1 ? '' : line.slice(line[colon + 1] === ' ' ? colon + 2 : colon + 1)
     if (name === 'data') {
-      this.#data = this.#data === undefined ? value : `${this.#data}\n${value}`
-      if (this.#data.length > this.#maxBytes) this.#overflow()
+      this.#addData(value)
     } else if (name === 'event') {
       this.#event = value
     } else if (name === 'id') {
@@ -68,10 +72,20 @@ export class SseParser {
     }
   }
 
+  #addData(value: string): void {
+    this.#dataBytes += Buffer.byteLength(value) + (this.#data.length > 0 ? 1 : 0)
+    if (this.#dataBytes > this.#maxBytes) this.#overflow()
+    if (this.#data.push(value) - this.#groups === LINES_PER_GROUP) {
+      this.#data.push(this.#data.splice(this.#groups++).join('\n'))
+    }
+  }
+
   #dispatch(): void {
-    const data = this.#data
+    const data = this.#data.length > 1 ? this.#data.join('\n') : this.#data[0]
     const event = this.#event || 'message'
-    this.#data = undefined
+    this.#data = []
+    this.#groups = 0
+    this.#dataBytes = 0
     this.#event = ''
     this.lastEventId = this.#id
     if (data !== undefined) this.#options.onEvent({ event, data, id: this.#id })
