@@ -96,22 +96,39 @@ export class UriTemplate {
   match(uri: string): Values | undefined {
     const texts = uri.length > MAX_URI_LENGTH ? undefined : divide(this.#steps, uri)
     if (!texts) return undefined
-    const values = new Map<string, string | string[]>()
+    const found: Found[] = []
     try {
       for (const [index, step] of this.#steps.entries()) {
         if ('literals' in step) continue
         for (const [{ name, maxLength }, value] of read(step, texts[index] as string)) {
-          if (maxLength !== undefined && [...value].length > maxLength) return undefined
-          if (maxLength !== undefined && values.has(name)) continue
-          values.set(name, value)
+          found.push({ name, maxLength, value })
         }
       }
     } catch (error) {
       if (error instanceof URIError) return undefined
       throw error
     }
-    return Object.fromEntries(values)
+    return reconcile(found)
   }
+}
+
+interface Found {
+  name: string
+  maxLength: number | undefined
+  value: string | string[]
+}
+
+/** One value for each variable, or undefined when the places that name the same one disagree. */
+function reconcile(found: Found[]): Values | undefined {
+  const longest = new Map<string, string | string[]>()
+  for (const { name, value } of found) if (value.length >= (longest.get(name)?.length ?? 0)) longest.set(name, value)
+  const agrees = ({ name, maxLength, value }: Found): boolean =>
+    String(value) === prefix(String(longest.get(name)), maxLength)
+  return found.every(agrees) ? Object.fromEntries(longest) : undefined
+}
+
+function prefix(text: string, length: number | undefined): string {
+  return length === undefined ? text : [...text].slice(0, length).join('')
 }
 
 function parseExpression(body: string): Expression | undefined {
@@ -138,7 +155,7 @@ function expand({ operator, variables }: Expression, values: Readonly<Record<str
     const value = Object.hasOwn(values, name) ? values[name] : undefined
     const labelled = (piece: string): string => (operator.named ? pair(name, piece) : piece)
     if (value === undefined || value === null) return []
-    if (typeof value !== 'object') return labelled(text([...String(value)].slice(0, maxLength).join('')))
+    if (typeof value !== 'object') return labelled(text(prefix(String(value), maxLength)))
     if (explode && !Array.isArray(value)) return Object.entries(value).map(([key, item]) => pair(text(key), text(item)))
     const items = (Array.isArray(value) ? value : Object.entries(value).flat()).map(text)
     return explode || items.length === 0 ? items.map(labelled) : labelled(items.join(','))
@@ -164,8 +181,8 @@ function toSteps(parts: (string | Expression)[]): Step[] {
     }
     const { operator, variables } = part
     const last = steps.at(-1)
-    if (operator.first === '&' && last && 'operator' in last && last.operator.separator === '&') {
-      // Query parameters come in any order, so `{?a}{&b}` is read as one list.
+    if (operator.named && last && 'operator' in last && last.operator.separator === operator.first) {
+      // Parameters come in any order, so `{?a}{&b}` is read as one list.
       last.variables = [...last.variables, ...variables]
     } else if (operator.named) {
       steps.push({ operator, variables, lead: operator.first, stops: operator.stops, optional: true })
@@ -189,14 +206,18 @@ function divide(steps: Step[], uri: string): string[] | undefined {
   if (head && 'literals' in head && !head.literals.some((literal) => uri.startsWith(literal))) return undefined
   const viable = steps.map(() => new Uint8Array(uri.length + 1))
   viable.push(new Uint8Array(uri.length + 1).fill(1, uri.length))
+  const escapes = [...uri.matchAll(/%[\da-f]{2}(?:%[89ab][\da-f]){0,3}/gi)]
   for (let index = steps.length - 1; index >= 0; index--) {
-    markViable(steps[index] as Step, uri, viable[index] as Uint8Array, viable[index + 1] as Uint8Array)
+    const here = viable[index] as Uint8Array
+    markViable(steps[index] as Step, uri, here, viable[index + 1] as Uint8Array)
+    // No step starts in the middle of an escaped character.
+    for (const { 0: text, index: at } of escapes) here.fill(0, at + 1, at + text.length)
   }
   if (!viable[0]?.[0]) return undefined
   let at = 0
   return steps.map((step, index) => {
     const start = at
-    at = endOf(step, steps[index + 1], uri, start, viable[index + 1] as Uint8Array)
+    at = endOf(step, leadsAfter(steps, index), uri, start, viable[index + 1] as Uint8Array)
     return uri.slice(start, at)
   })
 }
@@ -216,21 +237,30 @@ function markViable(step: Step, uri: string, here: Uint8Array, next: Uint8Array)
   }
 }
 
+/** The leads of the expressions that may come next. */
+function leadsAfter(steps: Step[], index: number): string {
+  const next = steps[index + 1]
+  return next && 'lead' in next ? next.lead + (next.optional ? leadsAfter(steps, index + 1) : '') : ''
+}
+
 /** A value takes all that it can, but leaves to a following expression what that expression's lead marks as its own. */
-function endOf(step: Step, following: Step | undefined, uri: string, start: number, next: Uint8Array): number {
+function endOf(step: Step, leads: string, uri: string, start: number, next: Uint8Array): number {
   if ('literals' in step) {
     const literal = step.literals.find((each) => next[start + each.length] && uri.startsWith(each, start)) as string
     return start + literal.length
   }
   if (!uri.startsWith(step.lead, start)) return start
-  const lead = following && 'lead' in following ? following.lead : undefined
-  const takesLast = lead === '.' || lead === '/' || step.variables.some(({ explode }) => explode && lead === step.lead)
   let longest = start
   let beforeLead: number | undefined
   for (let end = start + step.lead.length; end <= uri.length; end++) {
     if (next[end] && end > start + (step.optional ? 0 : step.lead.length)) {
       longest = end
-      if (lead && uri[end] === lead && (takesLast || beforeLead === undefined)) beforeLead = end
+      const lead = uri[end]
+      if (lead && leads.includes(lead)) {
+        // An extension starts at the last dot and a segment at the last slash; any other lead counts where it first is.
+        if (lead !== '.' && lead !== '/') return beforeLead ?? end
+        beforeLead = end
+      }
     }
     if (end < uri.length && step.stops.includes(uri[end] as string)) break
   }

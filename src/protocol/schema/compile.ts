@@ -118,6 +118,10 @@ class Compiler {
   compile(schema: unknown, parent: Resource, location: string): Check {
     if (typeof schema === 'boolean') return schema ? accept : reject
     if (!isObject(schema)) throw invalid(location, `a schema must be an object or a boolean, not ${show(schema)}`)
+    // Zod's `toJSONSchema` marks its plain result too, so the prototype and `~run` tell a library's own object.
+    if ('~standard' in schema && (Object.getPrototypeOf(schema) !== Object.prototype || '~run' in schema)) {
+      throw invalid(location, "a library's schema cannot stand inside JSON Schema; use one or the other throughout")
+    }
     const known = this.checks.get(schema)
     if (known) return known
     // Met again while it is being compiled, it is an object that holds itself.

@@ -2,7 +2,8 @@ import { messageOf } from '../errors.ts'
 import { isObject, type JsonObject } from '../json.ts'
 import { compileSchema, type SchemaOptions } from './compile.ts'
 import type { Schema, SchemaIssue, StandardResult, StandardSchema } from './infer.ts'
-import { fromDraft7, inlineRefs, isDraft7 } from './structure.ts'
+import { fromDraft7, inlineRefs, isDraft7, subschemas } from './structure.ts'
+import { describeValibot } from './valibot.ts'
 
 export { compileSchema, type SchemaOptions } from './compile.ts'
 export type { Infer, InferInput, JsonSchema, Schema, SchemaIssue, StandardSchema } from './infer.ts'
@@ -35,10 +36,7 @@ function isStandard(schema: unknown): schema is StandardSchema {
 
 function fromJson(schema: JsonObject, options: SchemaOptions | undefined): PreparedSchema {
   if (!isObject(schema)) throw new TypeError('A schema must be a JSON Schema object, or one of Zod, Valibot or ArkType')
-  const field = Object.keys(schema).find((name) => isStandard(schema[name]))
-  if (field !== undefined) {
-    throw new TypeError(`The schema is a bare set of fields; wrap it, as in z.object({ ${field}: … })`)
-  }
+  refuseBareFields(schema)
   const validate = compileSchema(schema, options)
   const inlined = inlineRefs(schema)
   // An author who names the dialect has written for hosts that know it, so the definitions stay too.
@@ -49,6 +47,17 @@ function fromJson(schema: JsonObject, options: SchemaOptions | undefined): Prepa
       const issues = validate(value)
       return issues.length === 0 ? { value } : { issues }
     },
+  }
+}
+
+/** Read as JSON Schema, a bare set of fields is all unknown keywords: it would take anything and advertise nothing. */
+function refuseBareFields(schema: JsonObject): void {
+  for (const name in schema) {
+    const field = schema[name]
+    if (isStandard(field)) throw new TypeError(`The schema is bare fields; wrap them, as in z.object({ ${name}: … })`)
+    if (!isObject(field) || typeof field.type !== 'string' || schema.type || schema.properties) continue
+    if (/^(x-|(const|default)$)/.test(name) || subschemas({ [name]: {} }).length > 0) continue
+    throw new TypeError(`"${name}" belongs under "properties", as in { type: 'object', properties: { ${name}: … } }`)
   }
 }
 
@@ -68,6 +77,7 @@ function describe(schema: StandardSchema, io: 'input' | 'output'): JsonObject {
   const { vendor, jsonSchema } = schema['~standard']
   try {
     if (jsonSchema) return jsonSchema[io]({ target: 'draft-2020-12' })
+    if (vendor === 'valibot') return describeValibot(schema, io)
   } catch (cause) {
     throw new TypeError(`This ${vendor} schema cannot be written as JSON Schema: ${messageOf(cause)}`, { cause })
   }
@@ -102,5 +112,5 @@ function rootTypes(schema: unknown): unknown[] {
   if (!isObject(schema)) return [undefined]
   if (schema.type !== undefined) return Array.isArray(schema.type) ? schema.type : [schema.type]
   const branches = schema.anyOf ?? schema.oneOf ?? schema.allOf
-  return Array.isArray(branches) ? branches.flatMap(rootTypes) : [undefined]
+  return Array.isArray(branches) && branches.length > 0 ? branches.flatMap(rootTypes) : [undefined]
 }
