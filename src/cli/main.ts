@@ -1,0 +1,80 @@
+#!/usr/bin/env node
+// Everything else is loaded on demand, since start-up time is most of what a short command costs.
+import { EXIT, exit, exitCodeOf, UsageError } from './exit.ts'
+
+interface Command {
+  help: string
+  /** Resolves to an exit code, or to undefined when the command keeps serving. */
+  run(args: string[]): Promise<number | undefined>
+}
+
+const COMMANDS = new Map([
+  ['tools', "List a server's tools, or search them"],
+  ['call', 'Call a tool'],
+  ['resources', 'List resources and resource templates'],
+  ['read', 'Read a resource'],
+  ['prompts', 'List prompts'],
+  ['prompt', 'Fill in a prompt'],
+  ['check', 'Find what is wrong with a server'],
+  ['servers', 'Show the configured servers and their state'],
+  ['login', 'Log in to a server with OAuth'],
+  ['logout', "Forget a server's login"],
+  ['serve', 'Serve the built-in file, git and command tools'],
+  ['hub', 'Serve other servers as one, or bridge one to another transport'],
+  ['chat', 'Give the agent a task, or talk to it'],
+  ['web', 'Serve the agent as a web page and an API'],
+])
+
+const HELP = `Usage: ferrule COMMAND [OPTIONS]
+
+Serve, use and combine Model Context Protocol servers.
+
+Commands:
+${[...COMMANDS].map(([name, summary]) => `  ${name.padEnd(11)}${summary}`).join('\n')}
+
+Examples:
+  ferrule tools -- ferrule serve
+  ferrule call read_file filePath=README.md -- ferrule serve
+  ferrule check --server http://localhost:3000/mcp
+
+"ferrule COMMAND --help" describes a command, and "ferrule --version" gives the version.
+Exit codes: 0 success, 1 the tool or task failed, 2 usage, 3 connection, 4 authorization.`
+
+const isHelp = (word: string): boolean => word === '--help' || word === '-h'
+
+async function main([name, ...args]: string[]): Promise<number | undefined> {
+  if (name === 'help' && args[0]) return main([args[0], '--help'])
+  if (name === undefined || name === 'help' || isHelp(name)) return show(HELP)
+  if (name === '--version' || name === '-v') {
+    const { readFile } = await import('node:fs/promises')
+    return show(JSON.parse(await readFile(new URL('../../package.json', import.meta.url), 'utf8')).version)
+  }
+  if (!COMMANDS.has(name)) {
+    const { didYouMean } = await import('./suggest.ts')
+    const problem = name.startsWith('-') ? 'The command comes before its options.' : `There is no command "${name}".`
+    throw new UsageError(`${problem}${didYouMean(name, COMMANDS.keys())} "ferrule --help" lists the commands.`)
+  }
+  const command: Command = await import(`./commands/${name}.ts`)
+  const ours = args.includes('--') ? args.slice(0, args.indexOf('--')) : args
+  return ours.some(isHelp) ? show(command.help) : command.run(args)
+}
+
+function show(text: string): number {
+  process.stdout.write(`${text.trimEnd()}\n`)
+  return EXIT.ok
+}
+
+// A reader such as `head` may leave early, and that is no failure of ours.
+process.stderr.on('error', () => {})
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code === 'EPIPE') process.exit(process.exitCode)
+  process.stderr.write(`ferrule: cannot write the output: ${error.message}\n`)
+  process.exit(EXIT.failed)
+})
+
+const code = await main(process.argv.slice(2)).catch(async (error: unknown) => {
+  const { reportError } = await import('./output.ts')
+  reportError(error)
+  return exitCodeOf(error)
+})
+if (code !== undefined) await exit(code)

@@ -1,0 +1,57 @@
+// util.parseEnv is not used: on Node 20 a blank line with spaces, an indent or a line with no "=" corrupts the next
+// key, and on every version it cuts JSON at an escaped quote or a "#".
+import { basename } from 'node:path'
+import { errorAt, findUndecoded, readText, UNDECODED } from './text.ts'
+
+const SPACE = String.raw`[^\S\n]`
+const QUOTED = String.raw`'[^']*'|"[^"\\]*(?:\\[^][^"\\]*)*"|\x60[^\x60]*\x60`
+const ASSIGNMENT = new RegExp(
+  String.raw`^${SPACE}*(?:(?:export|set)${SPACE}+)?([\w.-]+)${SPACE}*[=:](?:${SPACE}*(${QUOTED})${SPACE}*(?:#.*)?$|([^\n]*))`,
+  'gm',
+)
+
+/** Whether a path names a file such as `.env`, `.env.local` or `test.env`. */
+export function isDotenv(path: string): boolean {
+  return /^\.env\b|\.env$/.test(basename(path)) && !/\.jsonc?$/.test(path)
+}
+
+/** The values that a .env file gives to `keys`, or to all. The rest of it is another program's, and is never judged. */
+export async function readDotenv<Key extends string>(
+  path: string,
+  keys: readonly Key[] | undefined,
+  named: boolean,
+): Promise<Partial<Record<Key, string>>> {
+  const text = ((await readText(path, named)) ?? '').replace(/^\uFEFF|\u200b/gm, '')
+  const values: Partial<Record<Key, string>> = {}
+  for (const { 1: name, 2: quoted, 3: bare = '', index } of text.matchAll(ASSIGNMENT)) {
+    const key = name as Key
+    if (keys && !keys.includes(key)) continue
+    const value = quoted ? unquote(quoted) : withoutComment(bare)
+    const problem = findProblem(key, value, quoted)
+    if (problem) throw errorAt(path, text, index, problem)
+    values[key] = value
+  }
+  return values
+}
+
+function unquote(quoted: string): string {
+  const inner = quoted.slice(1, -1)
+  return quoted.startsWith('"') ? inner.replace(/\\(["\\$])/g, '$1') : inner
+}
+
+/** As in a shell, "#" starts a comment only after a space, and outside the strings of a JSON value. */
+function withoutComment(bare: string): string {
+  return bare.replace(/("[^"\\]*(?:\\.[^"\\]*)*"?)|\s#.*/g, '$1').trim()
+}
+
+function findProblem(key: string, value: string, quoted: string | undefined): string | undefined {
+  if (findUndecoded(value) >= 0) return UNDECODED
+  if (!quoted && /^['"`‘“]/.test(value)) {
+    return `the quotes around ${key} do not pair up; put the whole value in straight single quotes`
+  }
+  // The variables in MCP_SERVERS belong to its entries, which expand them after approval.
+  if (key !== 'MCP_SERVERS' && !quoted?.startsWith("'") && /\$\{|^\$\w+$/.test(value)) {
+    return `${key} refers to a variable, and those are not expanded in .env; write the value, or export ${key}`
+  }
+  return undefined
+}

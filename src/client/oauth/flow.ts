@@ -1,0 +1,124 @@
+// What to do about one server's login. Each function here runs under that server's lock, on what the disk holds now.
+import { isLoopback, redactUrl } from '../../system/network.ts'
+import type { Refusal } from '../authorizer.ts'
+import { AuthorizationError } from '../errors.ts'
+import { bearerChallenge, scopesIn } from './challenge.ts'
+import { type Discovery, discover } from './discovery.ts'
+import { grantTokens } from './grants.ts'
+import { GuardedHttp, OAuthError } from './http.ts'
+import type { OAuthOptions } from './options.ts'
+import { isDue, type Login } from './store.ts'
+import { type Attempt, postAsClient, requestTokens } from './tokens.ts'
+
+export interface Flow extends Attempt {
+  stored: Login | undefined
+  save(login: Login | undefined): Promise<void>
+}
+
+export async function startAttempt(server: URL, options: OAuthOptions, signal?: AbortSignal): Promise<Attempt> {
+  if (server.protocol !== 'https:' && !isLoopback(server)) {
+    throw new AuthorizationError(`${redactUrl(server)} wants credentials, and OAuth tokens are sent only over https`)
+  }
+  return { server, options, signal, http: await GuardedHttp.for(server, options.issuer) }
+}
+
+/** Renews the tokens without a person. False when the issuer will not. */
+export async function renew(flow: Flow): Promise<boolean> {
+  const { stored, options } = flow
+  const refresh = stored?.tokens?.refresh
+  if (!stored || (!refresh && options.grant !== 'client_credentials')) return false
+  const grant = refresh
+    ? { grant_type: 'refresh_token', refresh_token: refresh }
+    : { grant_type: 'client_credentials', scope: stored.scopes.join(' ') }
+  try {
+    // With no signal: a rotating token is spent once it is sent, so the reply must not be abandoned.
+    const tokens = await requestTokens({ ...flow, signal: undefined }, stored, grant)
+    await flow.save({ ...stored, tokens: { ...tokens, refresh: tokens.refresh ?? refresh } })
+    return true
+  } catch (error) {
+    if (!(error instanceof OAuthError)) throw error
+    if (error.code === 'invalid_grant') await flow.save({ ...stored, tokens: undefined })
+    if (error.code === 'invalid_client' && stored.client.origin === 'registered') await flow.save(undefined)
+    return false
+  }
+}
+
+/** Does the least that can satisfy a refusal. `untried` says that the refused token came straight from a login. */
+export async function answer(flow: Flow, refusal: Refusal, untried: boolean): Promise<'renewed' | 'granted'> {
+  const {
+    error,
+    error_description: reason = error,
+    scope,
+    resource_metadata,
+  } = bearerChallenge(refusal.wwwAuthenticate)
+  const refused = (problem: string): AuthorizationError =>
+    new AuthorizationError(`${redactUrl(flow.server)} ${problem}${reason ? ` (${reason})` : ''}`)
+  const needsScope = error === 'insufficient_scope'
+  if (refusal.status === 403 && !needsScope) throw refused('refused the request with HTTP 403')
+
+  const { stored } = flow
+  const covered = scopesIn(scope).every((name) => stored?.scopes.includes(name))
+  const isNewer = stored?.tokens && stored.tokens.access !== refusal.token && !isDue(stored)
+  if (isNewer && (covered || !needsScope)) return 'renewed'
+
+  const found = await discover(flow.http, flow.server, {
+    metadataUrl: resource_metadata,
+    issuer: flow.options.issuer,
+    signal: flow.signal,
+  })
+  if (found.issuer === stored?.issuer) {
+    if (needsScope && covered && stored.tokens)
+      throw refused(`needs the scope "${scope ?? ''}", which was asked for and not granted`)
+    if (!needsScope && (await renew(flow))) return 'renewed'
+    if (!needsScope && covered && untried) throw refused(`refused a token that ${found.issuer} has just issued for it`)
+  }
+  await logIn(flow, found, scope, true)
+  return 'granted'
+}
+
+/** Logs in although nothing has been refused yet. */
+export async function logInAfresh(flow: Flow): Promise<void> {
+  const { http, server, signal } = flow
+  const ping = { jsonrpc: '2.0', id: 0, method: 'ping' }
+  const probe = await http.post(server.href, 'server', ping, {
+    headers: { accept: 'application/json, text/event-stream' },
+    signal,
+  })
+  const { scope, resource_metadata } = bearerChallenge(probe.headers['www-authenticate'])
+  const found = await discover(http, server, { metadataUrl: resource_metadata, issuer: flow.options.issuer, signal })
+  if (found.assumed && probe.status !== 401) {
+    throw new AuthorizationError(
+      `${redactUrl(server)} asks for no login (HTTP ${probe.status}), and publishes no OAuth metadata`,
+    )
+  }
+  await logIn(flow, found, scope, false)
+}
+
+async function logIn(
+  flow: Flow,
+  found: Discovery,
+  wanted: string | undefined,
+  reuseRegistration: boolean,
+): Promise<void> {
+  const { stored, options } = flow
+  const same = stored?.issuer === found.issuer ? stored : undefined
+  if (stored?.client.origin === 'configured' && !same && options.issuer === undefined) {
+    throw new AuthorizationError(
+      `The client "${stored.client.id}" belongs to ${stored.issuer}, and ${flow.server.host} now uses ${found.issuer}. ` +
+        `If you expect that, run: ferrule logout ${redactUrl(flow.server)}`,
+    )
+  }
+  const scopes = scopesIn(same?.scopes.join(' '), options.scope, wanted ?? options.scope ?? found.scopes.join(' '))
+  // A registration may be limited to its scopes. A deliberate login makes a new one, in case the issuer has lost it.
+  const fits = same?.client.origin === 'configured' || (reuseRegistration && scopes.length === same?.scopes.length)
+  await flow.save(await grantTokens({ ...flow, found, scopes, earlier: fits ? same?.client : undefined }))
+}
+
+/** Forgets the login, then tells the issuer. One that cannot be reached does not keep the user logged in. */
+export async function logOut(flow: Flow): Promise<void> {
+  const { stored } = flow
+  await flow.save(undefined)
+  const token = stored?.tokens?.refresh ?? stored?.tokens?.access
+  if (!stored?.revocationEndpoint || !token) return
+  await postAsClient(flow, stored, stored.revocationEndpoint, 'revocation endpoint', { token }).catch(() => {})
+}

@@ -1,0 +1,154 @@
+// The three ways to a first token.
+import { createHash, randomBytes } from 'node:crypto'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { redactUrl } from '../../system/network.ts'
+import { AuthorizationError } from '../errors.ts'
+import { promptOnStderr } from './browser.ts'
+import { listenForCallback } from './callback.ts'
+import { type Discovery, stringsIn } from './discovery.ts'
+import { expectJson, OAuthError } from './http.ts'
+import { identify, type Needs, noOAuth } from './registration.ts'
+import type { ClientIdentity, Login } from './store.ts'
+import { type Attempt, formOf, postAsClient, requestTokens } from './tokens.ts'
+
+const LOGIN_TIMEOUT_MS = 5 * 60_000
+const DEVICE_GRANT = 'urn:ietf:params:oauth:grant-type:device_code'
+
+interface Grant extends Attempt {
+  found: Discovery
+  scopes: string[]
+  earlier?: ClientIdentity
+}
+
+/** Shows a page to the person. Rejects if that fails, and otherwise never settles. */
+type Show = (url: URL, userCode?: string) => Promise<never>
+
+/** Gets tokens by the configured grant. */
+export async function grantTokens(grant: Grant): Promise<Login> {
+  const { options, found } = grant
+  if (options.grant === 'client_credentials') return clientCredentials(grant)
+
+  const server = redactUrl(grant.server)
+  const open = options.open ?? (process.stderr.isTTY && promptOnStderr)
+  if (!open) {
+    if (found.assumed) throw noOAuth(grant.server)
+    const scope = grant.scopes.length > 0 ? ` with the scope "${grant.scopes.join(' ')}"` : ''
+    throw new AuthorizationError(
+      `${server} needs a login${scope}, and nobody is here to give one. Run: ferrule login ${server}`,
+    )
+  }
+  const offline = stringsIn(found.metadata.scopes_supported).includes('offline_access') && grant.scopes.length > 0
+  const scopes = offline ? [...new Set([...grant.scopes, 'offline_access'])] : grant.scopes
+
+  const stop = new AbortController()
+  const abort = (): void => stop.abort(grant.signal?.reason)
+  const late = new AuthorizationError(
+    `The login to ${server} was not completed in 5 minutes. Run: ferrule login ${server}`,
+  )
+  const timer = setTimeout(() => stop.abort(late), LOGIN_TIMEOUT_MS)
+  const stopped = new Promise<never>((_, reject) =>
+    stop.signal.addEventListener('abort', () => reject(stop.signal.reason)),
+  )
+  grant.signal?.addEventListener('abort', abort)
+  const show: Show = async (url, userCode) => {
+    await Promise.race([open({ url: url.href, server, userCode }), stopped])
+    return stopped
+  }
+  try {
+    const flow = options.grant === 'device_code' ? deviceCode : authorizationCode
+    return await Promise.race([flow({ ...grant, scopes, signal: stop.signal }, show), stopped])
+  } finally {
+    clearTimeout(timer)
+    grant.signal?.removeEventListener('abort', abort)
+    stop.abort()
+  }
+}
+
+async function begin(grant: Grant, needs: Omit<Needs, 'scopes'>): Promise<Login> {
+  const { found, scopes, http } = grant
+  const { token_endpoint: token, revocation_endpoint: revocation } = found.metadata
+  return {
+    issuer: found.issuer,
+    tokenEndpoint: http.check(token, 'token endpoint').href,
+    revocationEndpoint: typeof revocation === 'string' ? revocation : undefined,
+    resource: found.resource,
+    client: await identify(grant, found, { ...needs, scopes }, grant.earlier),
+    scopes,
+  }
+}
+
+async function clientCredentials(grant: Grant): Promise<Login> {
+  const { clientId, clientMetadataUrl, clientSecret, privateKey } = grant.options
+  if (!(clientId ?? clientMetadataUrl) || !(clientSecret ?? privateKey)) {
+    throw new AuthorizationError('The client_credentials grant needs "clientId", and "clientSecret" or "privateKey"')
+  }
+  const login = await begin(grant, { grantType: 'client_credentials' })
+  const tokens = await requestTokens(grant, login, { grant_type: 'client_credentials', scope: login.scopes.join(' ') })
+  // Whoever renews this token has the secret in their options, so it stays off the disk.
+  return { ...login, client: { ...login.client, secret: undefined }, tokens }
+}
+
+async function authorizationCode(grant: Grant, show: Show): Promise<Login> {
+  const { metadata, issuer, resource } = grant.found
+  if (!stringsIn(metadata.code_challenge_methods_supported).includes('S256')) {
+    throw new AuthorizationError(
+      `${issuer} does not list S256 in code_challenge_methods_supported, and MCP requires it`,
+    )
+  }
+  const url = grant.http.check(metadata.authorization_endpoint, 'authorization endpoint')
+  const [state, verifier] = [randomBytes(16).toString('base64url'), randomBytes(32).toString('base64url')]
+  const callback = await listenForCallback(state, grant.options.callbackPort, grant.earlier?.redirectUri)
+  try {
+    const { redirectUri } = callback
+    const login = await begin(grant, { grantType: 'authorization_code', redirectUri })
+    const query = formOf({
+      response_type: 'code',
+      client_id: login.client.id,
+      redirect_uri: redirectUri,
+      state,
+      code_challenge: createHash('sha256').update(verifier).digest('base64url'),
+      code_challenge_method: 'S256',
+      scope: login.scopes.join(' '),
+      resource,
+    })
+    for (const [name, value] of query) url.searchParams.set(name, value)
+    const answer = await Promise.race([callback.answer, show(url)])
+
+    // Before anything else is believed, errors included (RFC 9207).
+    const from = answer.get('iss')
+    if (from === null ? metadata.authorization_response_iss_parameter_supported === true : from !== issuer) {
+      throw new AuthorizationError(`The answer to the login does not name ${issuer} as its issuer, and was discarded`)
+    }
+    const code = answer.get('code')
+    if (!code) throw new OAuthError('login', { error: 'no code', ...Object.fromEntries(answer) })
+    const exchange = { grant_type: 'authorization_code', code, code_verifier: verifier, redirect_uri: redirectUri }
+    return { ...login, tokens: await requestTokens(grant, login, exchange) }
+  } finally {
+    callback.close()
+  }
+}
+
+async function deviceCode(grant: Grant, show: Show): Promise<Login> {
+  const { metadata, issuer, resource } = grant.found
+  const endpoint = metadata.device_authorization_endpoint
+  if (!endpoint) throw new AuthorizationError(`${issuer} does not offer the device flow; log in with a browser`)
+  const login = await begin(grant, { grantType: DEVICE_GRANT })
+  const fields = { client_id: login.client.id, scope: login.scopes.join(' '), resource }
+  const device = expectJson(await postAsClient(grant, login, endpoint, 'device endpoint', fields), 'device login')
+  const page = grant.http.check(device.verification_uri_complete ?? device.verification_uri, 'verification page')
+
+  const poll = async (): Promise<Login> => {
+    const exchange = { grant_type: DEVICE_GRANT, device_code: String(device.device_code) }
+    for (let seconds = Math.min(Math.max(Number(device.interval) || 5, 1), 300); ; ) {
+      await sleep(seconds * 1000, undefined, { signal: grant.signal })
+      try {
+        return { ...login, tokens: await requestTokens(grant, login, exchange) }
+      } catch (error) {
+        const code = error instanceof OAuthError ? error.code : undefined
+        if (code === 'slow_down') seconds += 5
+        else if (code !== 'authorization_pending') throw error
+      }
+    }
+  }
+  return Promise.race([poll(), show(page, String(device.user_code).replace(/\p{C}/gu, ''))])
+}

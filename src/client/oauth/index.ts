@@ -1,0 +1,119 @@
+import { stateDir } from '../../system/files.ts'
+import type { Refusal } from '../authorizer.ts'
+import { AuthorizationError } from '../errors.ts'
+import type { Flow } from './flow.ts'
+import type { LoginPrompt, OAuth, OAuthOptions } from './options.ts'
+import { isDue, type Login, LoginStore } from './store.ts'
+
+export type { LoginPrompt, OAuth, OAuthOptions }
+
+const RETRY_RENEWAL_MS = 10_000
+
+type Steps = typeof import('./flow.ts')
+
+/** OAuth 2.1 for `connect({ url, auth: oauth() })`. Logins are shared by all of the user's processes. */
+export function oauth(options: OAuthOptions = {}): OAuth {
+  const store = new LoginStore(options.directory ?? stateDir())
+  const accounts = new Map<string, Account>()
+  const accountOf = (server: string | URL): Account => {
+    const href = String(server)
+    if (!accounts.has(href)) accounts.set(href, new Account(new URL(href), store, options))
+    return accounts.get(href) as Account
+  }
+  return {
+    token: (server) => accountOf(server).token(),
+    challenge: (server, refusal, signal) => accountOf(server).challenge(refusal, signal),
+    login: async (server, signal) => accountOf(server).login(signal),
+    logout: async (server) => accountOf(server).logout(),
+  }
+}
+
+/** This process's view of one server's login. Sending a token that is still good costs no I/O. */
+class Account {
+  readonly #server: URL
+  readonly #key: string
+  readonly #store: LoginStore
+  readonly #options: OAuthOptions
+  #login: Login | undefined
+  #loaded: Promise<unknown> | undefined
+  #renewal: Promise<unknown> | undefined
+  #renewAfter = 0
+  #answering: Promise<void> | undefined
+  /** How many requests have carried the token since a person logged in. */
+  #uses = Infinity
+
+  constructor(server: URL, store: LoginStore, options: OAuthOptions) {
+    this.#server = server
+    this.#key = server.origin + server.pathname.replace(/\/$/, '') + server.search
+    this.#store = store
+    this.#options = options
+  }
+
+  /** Failures are left for `challenge` to report, since the server may need no token, or still take the old one. */
+  async token(): Promise<string | undefined> {
+    this.#loaded ??= this.#load().catch(() => {})
+    await this.#loaded
+    if (isDue(this.#login) && Date.now() >= this.#renewAfter) {
+      this.#renewal ??= this.#exclusively(async (steps, flow) => !isDue(flow.stored) || steps.renew(flow))
+        .catch(() => false)
+        .then((renewed) => {
+          this.#renewal = undefined
+          if (!renewed) this.#renewAfter = Date.now() + RETRY_RENEWAL_MS
+        })
+      await this.#renewal
+    }
+    this.#uses++
+    return this.#login?.tokens?.access
+  }
+
+  async challenge(refusal: Refusal, signal?: AbortSignal): Promise<void> {
+    // Calls that were refused together share one outcome, so that a login that is declined is not offered again.
+    while (this.#answering) {
+      await this.#answering.catch((error) => {
+        if (error instanceof AuthorizationError) throw error
+      })
+    }
+    this.#answering = this.#exclusively(async (steps, flow) => {
+      if ((await steps.answer(flow, refusal, this.#uses === 1)) === 'granted') this.#uses = 0
+    }, signal).finally(() => {
+      this.#answering = undefined
+    })
+    return this.#answering
+  }
+
+  login(signal?: AbortSignal): Promise<void> {
+    return this.#exclusively((steps, flow) => steps.logInAfresh(flow), signal)
+  }
+
+  async logout(): Promise<boolean> {
+    if (!(await this.#store.get(this.#key))) return false
+    await this.#exclusively(async (steps, flow) => steps.logOut({ ...flow, stored: await this.#store.get(this.#key) }))
+    return true
+  }
+
+  /** Reads the stored login, unless it was made for another client or issuer than the options name. */
+  async #load(): Promise<void> {
+    const login = await this.#store.get(this.#key)
+    const { clientId = login?.client.id, issuer } = this.#options
+    const sameIssuer = !issuer || issuer.replace(/\/$/, '') === login?.issuer.replace(/\/$/, '')
+    this.#login = clientId === login?.client.id && sameIssuer ? login : undefined
+  }
+
+  async #exclusively<T>(work: (steps: Steps, flow: Flow) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const steps = await import('./flow.ts')
+    const attempt = await steps.startAttempt(this.#server, this.#options, signal)
+    return this.#store.exclusively(this.#key, async () => {
+      signal?.throwIfAborted()
+      await this.#load()
+      const flow: Flow = {
+        ...attempt,
+        stored: this.#login,
+        save: (login) => {
+          this.#login = flow.stored = login
+          return this.#store.set(this.#key, login)
+        },
+      }
+      return work(steps, flow)
+    })
+  }
+}

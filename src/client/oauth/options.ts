@@ -1,0 +1,43 @@
+import type { Authorizer } from '../authorizer.ts'
+
+/** Where a person has to go to log in. */
+export interface LoginPrompt {
+  /** https, or http on loopback. */
+  url: string
+  /** The MCP server that the login is for. */
+  server: string
+  /** What to type there, in the device flow. */
+  userCode?: string
+}
+
+export interface OAuthOptions {
+  /** A client that is already registered. It is preferred to a metadata document, and that to registration. */
+  clientId?: string
+  clientSecret?: string
+  /** A PEM key, to authenticate with `private_key_jwt`. Its type chooses RS256, ES256, ES384, ES512 or EdDSA. */
+  privateKey?: string
+  /** The authorization server that `clientId` belongs to. By default, the first that it is used with. */
+  issuer?: string
+  /** The https URL of a client ID metadata document. */
+  clientMetadataUrl?: string
+  /** `authorization_code` by default. `client_credentials` needs no person. */
+  grant?: 'authorization_code' | 'device_code' | 'client_credentials'
+  /** Scopes to ask for, separated by spaces, in place of all that the server lists. */
+  scope?: string
+  /** Fixes the redirect URI as `http://localhost:PORT/callback`. By default it is on any free port of 127.0.0.1. */
+  callbackPort?: number
+  /**
+   * Sends a person, or a program, to log in. By default, when stderr is a terminal, the URL is printed and opened in
+   * a browser. With `false`, or no terminal, a login that needs a person fails at once.
+   */
+  open?: ((prompt: LoginPrompt) => unknown) | false
+  /** The folder for stored logins. Ferrule's state folder by default. */
+  directory?: string
+}
+
+export interface OAuth extends Authorizer {
+  /** Logs in afresh, whatever is stored. */
+  login(server: string | URL, signal?: AbortSignal): Promise<void>
+  /** Forgets the server's tokens, and asks their issuer to revoke them. False if there were none. */
+  logout(server: string | URL): Promise<boolean>
+}

@@ -1,0 +1,67 @@
+import { join } from 'node:path'
+import { withFileLock } from '../../system/files.ts'
+import { StateFile } from '../state-file.ts'
+
+/** Who we are to an authorization server. */
+export interface ClientIdentity {
+  id: string
+  secret?: string
+  /** Its `token_endpoint_auth_method`. */
+  method: string
+  origin: 'configured' | 'document' | 'registered'
+  redirectUri?: string
+}
+
+export interface Tokens {
+  access: string
+  refresh?: string
+  /** When to renew, a little before expiry, in milliseconds since 1970. */
+  renewAt?: number
+}
+
+/** All that is needed to use and renew one server's tokens, with no discovery. */
+export interface Login {
+  issuer: string
+  tokenEndpoint: string
+  revocationEndpoint?: string
+  resource: string
+  client: ClientIdentity
+  /** Those that were asked for. */
+  scopes: string[]
+  /** Absent once the issuer has refused to renew them. */
+  tokens?: Tokens
+}
+
+export const isDue = (login: Login | undefined): boolean => Date.now() >= (login?.tokens?.renewAt ?? Infinity)
+
+/** Logins by issuer, then by server. */
+type State = { issuers: Record<string, Record<string, Login>> }
+
+export class LoginStore {
+  readonly #file: StateFile<State>
+
+  constructor(directory: string) {
+    this.#file = new StateFile<State>(join(directory, 'logins.json'), { issuers: {} })
+  }
+
+  async get(server: string): Promise<Login | undefined> {
+    return Object.values((await this.#file.read()).issuers).find((logins) => logins[server])?.[server]
+  }
+
+  /** Replaces the server's login, under whichever issuer it was. */
+  set(server: string, login: Login | undefined): Promise<void> {
+    return this.#file.update(({ issuers }) => {
+      for (const [issuer, logins] of Object.entries(issuers)) {
+        delete logins[server]
+        if (Object.keys(logins).length === 0) delete issuers[issuer]
+      }
+      if (login) issuers[login.issuer] = { ...issuers[login.issuer], [server]: login }
+    })
+  }
+
+  /** Runs `work` while no other process logs in to this server or renews its tokens. Other servers do not wait. */
+  async exclusively<T>(server: string, work: () => Promise<T>): Promise<T> {
+    const digest = Buffer.from(await crypto.subtle.digest('SHA-256', Buffer.from(server))).toString('hex', 0, 8)
+    return withFileLock(`${this.#file.path}.${digest}`, work)
+  }
+}
