@@ -118,3 +118,15 @@ export function encodeResult(id: RequestId, result: object | string): string {
 export function encodeError(id: RequestId | null | undefined, error: ErrorObject): string {
   return stringify({ jsonrpc: '2.0', id, error })
 }
+
+const ID = String.raw`"id"\s*:\s*(-?\d{1,15}|"[^"\\\x00-\x1f]*")\s*`
+const SHORT_MEMBER = String.raw`\s*"\w+"\s*:\s*"[^"\\]*"\s*`
+
+/** The id of a message that is too large to parse, where it stands before or after the large member. */
+export function idOfOversized({ head = '', tail = '' }: { head?: string; tail?: string }): RequestId | undefined {
+  const match =
+    new RegExp(String.raw`^\s*\{(?:${SHORT_MEMBER},)*\s*${ID},`).exec(head) ??
+    new RegExp(String.raw`,\s*${ID}(?:,${SHORT_MEMBER})*\}\s*$`).exec(tail)
+  const id = match?.[1]
+  return id?.startsWith('"') ? id.slice(1, -1) : id === undefined ? undefined : Number(id)
+}

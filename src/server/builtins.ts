@@ -1,0 +1,90 @@
+// What the server does for each method of the specification, unless `server.method` replaces it.
+import { INVALID_PARAMS, METHOD_NOT_FOUND, RpcError } from '../protocol/errors.ts'
+import { isObject, type JsonObject } from '../protocol/json.ts'
+import { TASKS_EXTENSION } from '../protocol/revisions.ts'
+import type { Result, ServerCapabilities } from '../protocol/types.ts'
+import type { Call } from './call.ts'
+import type { MaybePromise } from './context.ts'
+import type { Core } from './core.ts'
+import { readLogLevel } from './envelope.ts'
+import { complete } from './prompts.ts'
+import { resourceNotFound } from './resources.ts'
+import { changeSession, listen } from './subscriptions.ts'
+
+type Builtin = (core: Core, params: JsonObject, call: Call) => MaybePromise<Result>
+
+/** A method that exists only on a server that declares the capability. */
+function needing(capability: keyof ServerCapabilities, builtin: Builtin): Builtin {
+  return (core, params, call) => {
+    if (core.capabilities()[capability]) return builtin(core, params, call)
+    throw new RpcError(METHOD_NOT_FOUND, `Method not found: ${call.round.method}. This server has no ${capability}.`)
+  }
+}
+
+function stringParam(params: JsonObject, name: string): string {
+  const value = params[name]
+  if (typeof value === 'string') return value
+  throw new RpcError(INVALID_PARAMS, `"params.${name}" must be a string`)
+}
+
+export const BUILTINS: ReadonlyMap<string, Builtin> = new Map(
+  Object.entries<Builtin>({
+    initialize(core, _params, { client, round }) {
+      if (round.session) core.notifier.add(round.session)
+      const { instructions } = core.options
+      return {
+        protocolVersion: client.revision,
+        capabilities: core.capabilities(),
+        serverInfo: core.info,
+        instructions,
+      }
+    },
+    'server/discover'(core) {
+      const declared = core.capabilities()
+      const capabilities = { ...declared, extensions: { [TASKS_EXTENSION]: {}, ...declared.extensions } }
+      return { supportedVersions: core.revisions, capabilities, instructions: core.options.instructions }
+    },
+    ping: () => ({}),
+    'logging/setLevel': (_core, params, call) => changeSession(call, { logLevel: readLogLevel(params.level) }),
+    'subscriptions/listen': listen,
+
+    'tools/list': (core, params, call) => core.tools.list(params.cursor, call),
+    'tools/call': (core, params, call) =>
+      core.tools.require(stringParam(params, 'name'), call).call(params.arguments ?? {}, call),
+
+    'prompts/list': needing('prompts', (core, params, call) => core.prompts.list(params.cursor, call)),
+    'prompts/get': needing('prompts', (core, params, call) =>
+      core.prompts.require(stringParam(params, 'name'), call).get(params.arguments, call),
+    ),
+    'completion/complete': needing('completions', (core, params, call) => {
+      const { ref } = params
+      if (!isObject(ref)) throw new RpcError(INVALID_PARAMS, '"params.ref" must name a prompt or a resource template')
+      const entry =
+        ref.type === 'ref/prompt'
+          ? core.prompts.require(String(ref.name), call)
+          : core.resources.templates.require(String(ref.uri), call)
+      return complete(entry.complete, params, call)
+    }),
+
+    'resources/list': needing('resources', (core, params, call) => core.resources.list(params.cursor, call)),
+    'resources/templates/list': needing('resources', (core, params, call) =>
+      core.resources.templates.list(params.cursor, call),
+    ),
+    'resources/read': needing('resources', (core, params, call) =>
+      core.resources.read(stringParam(params, 'uri'), call),
+    ),
+    'resources/subscribe': needing('resources', (core, params, call) => {
+      const uri = stringParam(params, 'uri')
+      if (!core.resources.mayWatch(uri, call)) throw resourceNotFound(uri)
+      return changeSession(call, { subscribe: uri })
+    }),
+    'resources/unsubscribe': needing('resources', (_core, params, call) =>
+      changeSession(call, { unsubscribe: stringParam(params, 'uri') }),
+    ),
+
+    'tasks/get': async (core, params, call) => (await core.desk()).tasks.get(stringParam(params, 'taskId'), call),
+    'tasks/update': async (core, params, call) =>
+      (await core.desk()).tasks.update(stringParam(params, 'taskId'), params.inputResponses, call),
+    'tasks/cancel': async (core, params, call) => (await core.desk()).tasks.cancel(stringParam(params, 'taskId'), call),
+  }),
+)

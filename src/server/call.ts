@@ -1,0 +1,152 @@
+import type { HttpHeaders } from '../protocol/headers.ts'
+import type { JsonObject } from '../protocol/json.ts'
+import { encodeNotification, isRequestId } from '../protocol/jsonrpc.ts'
+import { TASKS_EXTENSION } from '../protocol/revisions.ts'
+import type { Schema } from '../protocol/schema/index.ts'
+import type { LogLevel, Question, Root, SampleParams, SampleResult } from '../protocol/types.ts'
+import type { Caller, ClientProfile, Context, Elicited, MaybePromise, SessionHandle, TraceContext } from './context.ts'
+import type { Core } from './core.ts'
+import { wantsLog } from './envelope.ts'
+import type { Desk } from './questions/desk.ts'
+import type { Inquiry } from './questions/inquiry.ts'
+import type { Outcome, Round } from './round.ts'
+
+/** Past this many unread bytes, a handler that does not await its notifications loses them. */
+export const MAX_BACKLOG = 16 * 1024 * 1024
+const SENT = Promise.resolve()
+
+/** Holds a call that has outlived its first request: a parked call, a replayed one, or a task. */
+export interface Keeper {
+  /** The open questions or the running effects have changed. */
+  changed(): void
+  finish(outcome: Outcome): void
+  progress?(message: string): void
+}
+
+/** One run of a handler, and the `ctx` that it sees. */
+export class Call implements Context {
+  /** The request that the call now answers: the first, or the latest retry. */
+  round: Round
+  keeper: Keeper | undefined
+  /** Made when the handler first asks a question or runs an effect. */
+  inquiry: Inquiry | undefined
+  /** Whether the handler starts again for each round instead of being parked. */
+  replay = false
+  readonly #core: Core
+  #controller: AbortController | undefined
+  #lastProgress = Number.NEGATIVE_INFINITY
+  #task: Promise<void> | undefined
+
+  constructor(core: Core, round: Round) {
+    this.#core = core
+    this.round = round
+    round.onCancel = (reason) => this.abort(reason)
+  }
+
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController()
+    return this.#controller.signal
+  }
+
+  get caller(): Caller | undefined {
+    return this.round.exchange.caller
+  }
+
+  get client(): ClientProfile {
+    return this.round.client
+  }
+
+  get meta(): JsonObject {
+    return (this.round.params._meta as JsonObject | undefined) ?? {}
+  }
+
+  get trace(): TraceContext {
+    const { traceparent, tracestate, baggage } = this.meta
+    const entries = Object.entries({ traceparent, tracestate, baggage })
+    return Object.fromEntries(entries.filter(([, value]) => typeof value === 'string'))
+  }
+
+  get headers(): HttpHeaders | undefined {
+    return this.round.exchange.headers
+  }
+
+  get session(): SessionHandle | undefined {
+    return this.round.session
+  }
+
+  get takesTasks(): boolean {
+    return this.round.modern && this.client.capabilities.extensions?.[TASKS_EXTENSION] !== undefined
+  }
+
+  abort(reason: Error): void {
+    this.#controller ??= new AbortController()
+    this.#controller.abort(reason)
+  }
+
+  finish(outcome: Outcome): void {
+    if (this.keeper) this.keeper.finish(outcome)
+    else this.round.settle(outcome)
+  }
+
+  progress(progress: number, total?: number, message?: string): Promise<void> {
+    // The specification has progress increase with every notification.
+    if (!(progress > this.#lastProgress)) return SENT
+    this.#lastProgress = progress
+    this.keeper?.progress?.(message ?? (total === undefined ? `${progress}` : `${progress} of ${total}`))
+    const { progressToken } = this.meta
+    if (!isRequestId(progressToken)) return SENT
+    return this.notify('notifications/progress', { progressToken, progress, total, message })
+  }
+
+  log(level: LogLevel, data: unknown, logger?: string): Promise<void> {
+    return wantsLog(this.client, level)
+      ? this.notify('notifications/message', { level, data: data ?? null, logger })
+      : SENT
+  }
+
+  notify(method: string, params?: JsonObject): Promise<void> {
+    const { exchange, done } = this.round
+    if (done) return SENT
+    if (exchange.backlog < MAX_BACKLOG) exchange.send(encodeNotification(method, params))
+    return exchange.drained()
+  }
+
+  elicit(key: string, what: { message: string; schema?: Schema; url?: string }): Promise<Elicited<never>> {
+    return this.#atDesk((desk) => desk.elicit(this, key, what) as Promise<Elicited<never>>)
+  }
+
+  sample(key: string, params: SampleParams): Promise<SampleResult> {
+    return this.ask(key, { method: 'sampling/createMessage', params }) as Promise<SampleResult>
+  }
+
+  roots(key = 'roots'): Promise<Root[]> {
+    return this.#atDesk(
+      async (desk) => (await desk.ask(this, key, { method: 'roots/list', params: {} })).roots as Root[],
+    )
+  }
+
+  ask(key: string, question: Question): Promise<JsonObject> {
+    return this.#atDesk((desk) => desk.ask(this, key, question))
+  }
+
+  once<T>(key: string, effect: (idempotencyKey: string) => MaybePromise<T>): Promise<T> {
+    return this.#atDesk((desk) => desk.inquiryOf(this).once(key, effect))
+  }
+
+  startTask(): Promise<void> {
+    if (!this.takesTasks || this.round.method !== 'tools/call') return SENT
+    this.#task ??= this.#atDesk((desk) => desk.tasks.start(this))
+    return this.#task
+  }
+
+  releaseStream(): void {
+    if (!this.round.done) this.round.exchange.release?.()
+  }
+
+  #atDesk<T>(use: (desk: Desk) => Promise<T>): Promise<T> {
+    const promise = this.#core.desk().then(use)
+    // A cancellation rejects every open question at once, awaited or not, and must not end the process.
+    promise.catch(() => {})
+    return promise
+  }
+}

@@ -1,0 +1,117 @@
+import type { HttpHeaders } from '../protocol/headers.ts'
+import type { JsonObject } from '../protocol/json.ts'
+import type { Revision } from '../protocol/revisions.ts'
+import type { Infer, Schema } from '../protocol/schema/index.ts'
+import type {
+  ClientCapabilities,
+  Implementation,
+  LogLevel,
+  Question,
+  Result,
+  Root,
+  SampleParams,
+  SampleResult,
+} from '../protocol/types.ts'
+
+export type MaybePromise<T> = T | Promise<T>
+
+/** Who made a request, as `auth.verify` reported it. Issuer, subject and client id together identify a caller. */
+export interface Caller {
+  subject: string
+  issuer?: string
+  clientId?: string
+  scopes?: string[]
+  claims?: JsonObject
+}
+
+/** What a modern request says of its client, or what a legacy session remembers. */
+export interface ClientProfile {
+  revision: Revision
+  capabilities: ClientCapabilities
+  info?: Implementation
+  /** The least severe level that the client wants; without one, nothing is logged to it. */
+  logLevel?: LogLevel
+}
+
+/** A legacy HTTP session, or a stdio or in-process connection. */
+export interface SessionHandle {
+  readonly id: string
+  /** Sends a notification that belongs to no request. Only a legacy client receives it. */
+  notify(method: string, params?: JsonObject): void
+  /** Logs outside any request, if the client is a legacy one and wants this level. */
+  log(level: LogLevel, data: unknown, logger?: string): void
+  /** Asks a question outside any request, which only a legacy client can answer. */
+  ask(question: Question, signal?: AbortSignal): Promise<JsonObject>
+  onClose(listener: () => void): void
+}
+
+/** The user's reply to a question. Only an accepted form has content. */
+export type Elicited<Content> = { action: 'accept'; content: Content } | { action: 'decline' | 'cancel' }
+
+/** W3C trace context. */
+export type TraceContext = { traceparent?: string; tracestate?: string; baggage?: string }
+
+/** What a handler knows of its request, and how it talks back. It is the same in every revision. */
+export interface Context {
+  /** Fires when the client cancels, or the call outlives a limit. */
+  readonly signal: AbortSignal
+  readonly caller: Caller | undefined
+  readonly client: ClientProfile
+  /** The request's `_meta`. */
+  readonly meta: JsonObject
+  /** The trace context in `_meta`. Pass it as `meta` to the calls that this one makes. */
+  readonly trace: TraceContext
+  /** Set only over HTTP. */
+  readonly headers: HttpHeaders | undefined
+  readonly session: SessionHandle | undefined
+
+  /** Reports progress, if the client asked for it. Await it to go no faster than the client reads. */
+  progress(progress: number, total?: number, message?: string): Promise<void>
+  /** Logs to the client, if it wants this level. Await it to go no faster than the client reads. */
+  log(level: LogLevel, data: unknown, logger?: string): Promise<void>
+  /** Sends any other notification about this request. */
+  notify(method: string, params?: JsonObject): Promise<void>
+
+  /** Asks the user to fill in a form. `key` names the question within this call. */
+  elicit<const S extends Schema>(key: string, form: { message: string; schema: S }): Promise<Elicited<Infer<S>>>
+  /** Asks the user to visit a page, for anything that must not pass through the client. */
+  elicit(key: string, page: { message: string; url: string }): Promise<Elicited<undefined>>
+  /** Asks the client's model for a message. */
+  sample(key: string, params: SampleParams): Promise<SampleResult>
+  /** Asks for the folders that the client works in. */
+  roots(key?: string): Promise<Root[]>
+  /** Asks a question in its wire form. Like the three above, it rejects with -32021 if the client cannot answer. */
+  ask(key: string, question: Question): Promise<JsonObject>
+
+  /**
+   * Runs an effect once per call, however often a `replay` handler starts again. The result must be JSON.
+   * A client can resend a round, so hand the idempotency key to whatever the effect reaches.
+   */
+  once<T>(key: string, effect: (idempotencyKey: string) => MaybePromise<T>): Promise<T>
+  /** Answers with a task now, if the client takes tasks, and goes on running. Other clients simply wait. */
+  startTask(): Promise<void>
+  /** Closes a resumable legacy stream, so that its client polls for the rest. Elsewhere it does nothing. */
+  releaseStream(): void
+}
+
+export type MethodHandler = (params: JsonObject, ctx: Context) => MaybePromise<Result>
+
+/** Runs around a request. Return what `next` gives, or a new result; replace `request.params` to change the input. */
+export type Middleware = (
+  request: { method: string; params: JsonObject },
+  ctx: Context,
+  next: () => Promise<Result>,
+) => MaybePromise<Result>
+
+/** Who may use a tool, resource or prompt. */
+export interface Access {
+  /** Hides it from a caller: it is neither listed nor served. */
+  visible?(ctx: Context): boolean
+  /** The OAuth scopes that an HTTP caller needs. One who lacks them is challenged for them. */
+  scopes?: readonly string[]
+}
+
+export interface Registration {
+  /** Takes it off the server, and tells the clients. */
+  remove(): void
+}

@@ -1,0 +1,113 @@
+import { INTERNAL_ERROR, RpcError } from '../protocol/errors.ts'
+import type { JsonObject } from '../protocol/json.ts'
+import { REVISIONS, type Revision } from '../protocol/revisions.ts'
+import type { Implementation, ListKind, ServerCapabilities } from '../protocol/types.ts'
+import type { MaybePromise, MethodHandler, Middleware, SessionHandle } from './context.ts'
+import { Notifier } from './notifier.ts'
+import { checkOptions, DEFAULT_LIMITS, type Limits, type ServerOptions } from './options.ts'
+import type { PromptEntry } from './prompts.ts'
+import type { Desk } from './questions/desk.ts'
+import { Registry } from './registry.ts'
+import { Resources } from './resources.ts'
+import type { Round } from './round.ts'
+import { Shaper } from './shape.ts'
+import type { ToolEntry } from './tools.ts'
+
+export type NotificationListener = (method: string, params: JsonObject, session: SessionHandle | undefined) => unknown
+
+/** The state behind one McpServer, shared by its transports. It lives as long as the server. */
+export class Core {
+  readonly options: ServerOptions
+  readonly info: Implementation
+  readonly limits: Limits
+  readonly revisions: readonly Revision[]
+  /** Starts the id of whatever lives in this process, so that other replicas can find it. */
+  readonly replicaId: string
+  readonly shaper: Shaper
+  readonly notifier: Notifier
+  readonly tools: Registry<ToolEntry>
+  readonly prompts: Registry<PromptEntry>
+  readonly resources: Resources
+  readonly methods = new Map<string, MethodHandler>()
+  readonly middleware: Middleware[] = []
+  readonly notificationListeners: NotificationListener[] = []
+  /** Run as shutdown begins. */
+  readonly closingHooks = new Set<() => void>()
+  /** Run once the last call has ended, the latest first. */
+  readonly closeHooks: (() => MaybePromise<unknown>)[] = []
+  /** Requests that have yet to be answered. */
+  readonly running = new Set<Round>()
+  closing: Promise<void> | undefined
+  #desk: Promise<Desk> | undefined
+  #onIdle: (() => void) | undefined
+
+  constructor(options: ServerOptions) {
+    checkOptions(options)
+    const { name, version, title, description, icons, websiteUrl, pageSize, limits = {} } = options
+    this.options = options
+    this.info = { name, version, title, description, icons, websiteUrl }
+    this.limits = { ...DEFAULT_LIMITS, ...Object.fromEntries(Object.entries(limits).filter(([, value]) => value)) }
+    this.revisions = options.revisions ?? REVISIONS
+    this.replicaId = options.store ? crypto.randomUUID().slice(-12) : '0'
+    this.shaper = new Shaper(this.info, options.cache)
+    this.notifier = new Notifier(options.onSubscribe)
+    const announce = (kind: ListKind) => (): void => this.notifier.listChanged(kind)
+    this.tools = new Registry({ noun: 'tool', listField: 'tools', pageSize, onChange: announce('tools') })
+    this.prompts = new Registry({ noun: 'prompt', listField: 'prompts', pageSize, onChange: announce('prompts') })
+    this.resources = new Resources(pageSize, announce('resources'))
+  }
+
+  capabilities(): ServerCapabilities {
+    const { fixed, templates } = this.resources
+    return {
+      tools: { listChanged: true },
+      prompts: this.prompts.used ? { listChanged: true } : undefined,
+      resources: fixed.used || templates.used ? { listChanged: true, subscribe: true } : undefined,
+      completions: this.prompts.used || templates.used ? {} : undefined,
+      logging: {},
+      ...this.options.capabilities,
+    }
+  }
+
+  /** Questions and tasks. Many servers use neither, so their code loads on first use. */
+  desk(): Promise<Desk> {
+    this.#desk ??= import('./questions/desk.ts').then(({ Desk }) => new Desk(this))
+    return this.#desk
+  }
+
+  untrack(round: Round): void {
+    this.running.delete(round)
+    if (this.running.size === 0) this.#onIdle?.()
+  }
+
+  close(): Promise<void> {
+    this.closing ??= this.#close()
+    return this.closing
+  }
+
+  async #close(): Promise<void> {
+    for (const hook of this.closingHooks) hook()
+    this.notifier.endStreams()
+    const { shutdownMs } = this.limits
+    await new Promise<void>((resolve) => {
+      const timer = setTimeout(resolve, this.running.size > 0 ? shutdownMs : 0)
+      this.#onIdle = () => {
+        clearTimeout(timer)
+        resolve()
+      }
+    })
+    const reason = `The server shut down, and the call did not finish within ${shutdownMs} ms (limits.shutdownMs)`
+    for (const round of [...this.running]) round.cancel(reason, new RpcError(INTERNAL_ERROR, reason))
+    await (await this.#desk)?.close()
+    for (const hook of this.closeHooks.toReversed()) await guarded('A close hook', hook)
+  }
+}
+
+/** Runs a user's hook whose failure no client can be told of. */
+export async function guarded(what: string, hook: () => unknown): Promise<void> {
+  try {
+    await hook()
+  } catch (error) {
+    console.error(`${what} failed:`, error)
+  }
+}

@@ -1,0 +1,77 @@
+// The HTTP+SSE transport of 2024-11-05: one GET stream carries every reply, and messages are posted beside it.
+import { decode } from '../../protocol/jsonrpc.ts'
+import { receive } from '../dispatch.ts'
+import { type Channel, callerKey, type Exchange } from '../round.ts'
+import { EventStream } from './event-stream.ts'
+import type { Visit } from './post.ts'
+import { accepts, EVENT_STREAM, HttpError, type HttpReply, JSON_TYPE } from './records.ts'
+import { HttpSession } from './sessions.ts'
+import type { Site } from './streamable.ts'
+
+export function openSse(
+  { core, sessions }: Site,
+  visit: Visit,
+  reply: HttpReply,
+  messageUrl: string | undefined,
+): void {
+  if (visit.method !== 'GET') {
+    throw new HttpError(405, 'This is the legacy SSE stream; GET it, or POST to the /mcp endpoint', { allow: 'GET' })
+  }
+  if (!accepts(visit.headers, EVENT_STREAM))
+    throw new HttpError(406, 'This is a stream; send "Accept: text/event-stream"')
+  const session = new HttpSession(core, callerKey(visit.caller))
+  sessions.add(session)
+  const stream = new EventStream(reply)
+  session.lifeline = stream
+  session.channel = {
+    send: (data) => stream.send({ event: 'message', data }),
+    drained: () => stream.drained(),
+    get backlog() {
+      return stream.backlog
+    },
+  }
+  session.hold(stream)
+  stream.onClose(() => session.close('The client closed its stream'))
+  stream.send({ event: 'endpoint', data: `${messageUrl ?? messagePath(visit)}?sessionId=${session.id}` })
+}
+
+/** A shell user can paste an absolute path; under a mount or behind a proxy only a relative one keeps the prefix. */
+function messagePath({ url, headers }: Visit): string {
+  const path = url.split('?')[0] as string
+  const proxied = Object.keys(headers).some((name) => /^(x-forwarded-|forwarded$|x-real-ip$|via$)/.test(name))
+  if (!proxied && (path === '/' || path === '/sse')) return '/message'
+  return path.endsWith('/sse/') ? '../message' : './message'
+}
+
+export async function postToSse({ core, sessions, replica }: Site, visit: Visit, reply: HttpReply): Promise<void> {
+  const { method, url, body, caller, headers } = visit
+  if (method !== 'POST') throw new HttpError(405, 'POST a JSON-RPC message here', { allow: 'POST' })
+  const id = new URLSearchParams(url.split('?')[1]).get('sessionId')
+  if (!id) throw new HttpError(400, 'sessionId is missing; GET /sse and post to the endpoint that it announces')
+  if (await replica?.handOver(id, visit, reply)) return
+  const found = sessions.get(id)
+  const session = sessions.claim(found?.lifeline && found, caller)
+  const channel = session.channel as Channel
+  // A client that does not read its stream is not served until it does.
+  if (channel.backlog > 0) await channel.drained()
+  sessions.claim(sessions.get(id), caller)
+
+  let refusal: string | undefined
+  const exchange: Exchange = {
+    caller,
+    headers,
+    legacyOnly: true,
+    send: channel.send,
+    drained: channel.drained,
+    get backlog() {
+      return channel.backlog
+    },
+    end(response, _error, refused) {
+      if (refused) refusal = response
+      if (response !== undefined) channel.send(response)
+    },
+  }
+  receive(core, decode(body), body, exchange, session)
+  if (refusal) reply.send(400, JSON_TYPE, refusal)
+  else reply.send(202, {})
+}

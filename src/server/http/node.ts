@@ -1,0 +1,138 @@
+// The adapter for node:http. It translates, and decides nothing.
+import type { IncomingMessage, ServerResponse } from 'node:http'
+import type { HttpHeaders } from '../../protocol/headers.ts'
+import type { McpServer } from '../server.ts'
+import type { HttpOptions, NodeHandler } from './options.ts'
+import {
+  type BodyStream,
+  bodyTooLarge,
+  HttpError,
+  type HttpReply,
+  type HttpRequest,
+  type ReplyHeaders,
+} from './records.ts'
+import { createRouter } from './router.ts'
+
+/** What Express and its like add to a request. */
+type FrameworkRequest = IncomingMessage & { originalUrl?: string; body?: unknown }
+
+const decoder = new TextDecoder()
+
+export async function nodeHandler(server: McpServer, options: HttpOptions, mounted = true): Promise<NodeHandler> {
+  const route = await createRouter(server, options, mounted)
+  // Express passes `next` where Fastify's users pass the body.
+  return (request, response, body) =>
+    void route(new NodeRequest(request, typeof body === 'function' ? undefined : body), new NodeReply(response))
+}
+
+class NodeRequest implements HttpRequest {
+  readonly method: string
+  readonly url: string
+  readonly headers: HttpHeaders
+  readonly #request: FrameworkRequest
+  readonly #body: unknown
+
+  constructor(request: FrameworkRequest, body: unknown) {
+    this.method = request.method ?? 'GET'
+    this.url = request.originalUrl ?? request.url ?? '/'
+    this.headers = request.headers
+    this.#request = request
+    this.#body = body
+  }
+
+  text(maxBytes: number): Promise<string> {
+    const request = this.#request
+    return new Promise((resolve, reject) => {
+      if (Number(this.headers['content-length']) > maxBytes) throw bodyTooLarge(maxBytes)
+      if (request.readableEnded) return resolve(textOf(this.#body === undefined ? request.body : this.#body))
+      const chunks: Buffer[] = []
+      let size = 0
+      request.on('data', (chunk: Buffer) => {
+        size += chunk.length
+        if (size <= maxBytes) chunks.push(chunk)
+        else if (size - chunk.length <= maxBytes) {
+          // The rest is read and dropped, so that the sender gets to read the refusal.
+          chunks.length = 0
+          reject(bodyTooLarge(maxBytes))
+        }
+      })
+      request.on('end', () =>
+        resolve(decoder.decode(chunks.length === 1 ? chunks.pop() : Buffer.concat(chunks.splice(0)))),
+      )
+      request.on('error', reject)
+    })
+  }
+}
+
+/** A body that a framework has already read. */
+function textOf(body: unknown): string {
+  if (body === undefined) throw new HttpError(500, "The body was already read; pass it as the handler's third argument")
+  if (body instanceof Uint8Array) return decoder.decode(body)
+  return typeof body === 'string' ? body : JSON.stringify(body)
+}
+
+class NodeReply implements HttpReply {
+  readonly #response: ServerResponse
+
+  constructor(response: ServerResponse) {
+    this.#response = response
+  }
+
+  send(status: number, headers: ReplyHeaders, body = ''): void {
+    const response = this.#response
+    if (response.headersSent) response.destroy()
+    else if (status === 204 || status === 304) response.writeHead(status, headers).end()
+    else response.writeHead(status, { ...headers, 'content-length': Buffer.byteLength(body) }).end(body)
+  }
+
+  stream(status: number, headers: ReplyHeaders): BodyStream {
+    this.#response.writeHead(status, headers).flushHeaders()
+    return new NodeStream(this.#response)
+  }
+
+  onAbort(listener: () => void): void {
+    const response = this.#response
+    const check = (): unknown => response.writableFinished || listener()
+    if (response.destroyed) check()
+    else response.once('close', check)
+  }
+}
+
+class NodeStream implements BodyStream {
+  readonly #response: ServerResponse
+  #drained: Promise<void> | undefined
+
+  constructor(response: ServerResponse) {
+    this.#response = response
+  }
+
+  get backlog(): number {
+    return this.#response.writableLength
+  }
+
+  write(text: string): void {
+    if (!this.#response.writableEnded) this.#response.write(text)
+  }
+
+  end(): void {
+    this.#response.end()
+  }
+
+  abort(): void {
+    this.#response.destroy()
+  }
+
+  drained(): Promise<void> {
+    const response = this.#response
+    if (!response.writableNeedDrain) return Promise.resolve()
+    this.#drained ??= new Promise((resolve) => {
+      const done = (): void => {
+        response.off('drain', done).off('close', done)
+        this.#drained = undefined
+        resolve()
+      }
+      response.on('drain', done).on('close', done)
+    })
+    return this.#drained
+  }
+}

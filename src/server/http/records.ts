@@ -1,0 +1,95 @@
+// HTTP as the core sees it: plain records, which cost far less than web Request and Response objects.
+import { INTERNAL_ERROR, INVALID_REQUEST, messageOf } from '../../protocol/errors.ts'
+import type { HttpHeaders } from '../../protocol/headers.ts'
+import { encodeError } from '../../protocol/jsonrpc.ts'
+import { StoreUnavailable } from '../store.ts'
+
+export type ReplyHeaders = Readonly<Record<string, string>>
+
+export interface HttpRequest {
+  method: string
+  /** The path and the query. */
+  url: string
+  headers: HttpHeaders
+  /** The body. Rejects with a 413 HttpError as soon as it passes `maxBytes`. */
+  text(maxBytes: number): Promise<string>
+}
+
+export interface BodyStream {
+  write(text: string): void
+  end(): void
+  /** Breaks the connection, dropping what is unsent. */
+  abort(): void
+  /** Bytes written that the client has yet to read. */
+  readonly backlog: number
+  drained(): Promise<void>
+}
+
+/** Takes one `send` or one `stream`. Writing to a client that has gone is harmless. */
+export interface HttpReply {
+  send(status: number, headers: ReplyHeaders, body?: string): void
+  stream(status: number, headers: ReplyHeaders): BodyStream
+  /** Calls back if the client goes, or has gone, before the reply is whole. */
+  onAbort(listener: () => void): void
+}
+
+/** A refusal that has its own HTTP status. */
+export class HttpError extends Error {
+  readonly status: number
+  readonly headers: ReplyHeaders
+
+  constructor(status: number, message: string, headers: ReplyHeaders = {}) {
+    super(message)
+    this.status = status
+    this.headers = headers
+  }
+}
+
+export const JSON_TYPE: ReplyHeaders = { 'content-type': 'application/json' }
+export const EVENT_STREAM = 'text/event-stream'
+
+export function bodyTooLarge(maxBytes: number): HttpError {
+  return new HttpError(413, `The body is over ${maxBytes} bytes (limits.messageBytes); send less`)
+}
+
+/** Answers with anything that was thrown, as a JSON-RPC error with no id. */
+export function sendError(reply: HttpReply, error: unknown): void {
+  const { status, headers } =
+    error instanceof HttpError ? error : { status: error instanceof StoreUnavailable ? 503 : 500, headers: {} }
+  const body = encodeError(undefined, {
+    code: status < 500 ? INVALID_REQUEST : INTERNAL_ERROR,
+    message: messageOf(error),
+  })
+  reply.send(status, { ...JSON_TYPE, ...headers }, body)
+}
+
+/** The same reply, with more headers on whatever it sends. */
+export function withHeaders(reply: HttpReply, extra: ReplyHeaders): HttpReply {
+  return {
+    send: (status, headers, body) => reply.send(status, { ...extra, ...headers }, body),
+    stream: (status, headers) => reply.stream(status, { ...extra, ...headers }),
+    onAbort: (listener) => reply.onAbort(listener),
+  }
+}
+
+export function header(headers: HttpHeaders, name: string): string | undefined {
+  const value = headers[name]
+  return typeof value === 'string' ? value : value?.join(', ')
+}
+
+export function isJson(headers: HttpHeaders): boolean {
+  return /^application\/json\s*(;|$)/i.test(header(headers, 'content-type') ?? '')
+}
+
+const ACCEPTS = new Map<string, RegExp>()
+
+/** Whether the caller takes a media type. A missing or wildcard `Accept` takes all. */
+export function accepts(headers: HttpHeaders, type: string): boolean {
+  let pattern = ACCEPTS.get(type)
+  if (!pattern) {
+    const range = `(${type}|${type.split('/')[0]}/\\*|\\*/\\*)`
+    pattern = new RegExp(`(^|,)\\s*${range}\\s*(,|$|;(?!\\s*q=0(\\.0*)?\\s*(,|$)))`, 'i')
+    ACCEPTS.set(type, pattern)
+  }
+  return pattern.test(header(headers, 'accept') || '*/*')
+}

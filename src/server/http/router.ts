@@ -1,0 +1,67 @@
+import type { Caller } from '../context.ts'
+import { coreOf, type McpServer } from '../server.ts'
+import { Gate, preflightHeaders } from './gate.ts'
+import { openSse, postToSse } from './legacy-sse.ts'
+import type { HttpOptions } from './options.ts'
+import type { Visit } from './post.ts'
+import { HttpError, type HttpReply, type HttpRequest, isJson, JSON_TYPE, sendError, withHeaders } from './records.ts'
+import { Sessions } from './sessions.ts'
+import { type Site, serveStreamable } from './streamable.ts'
+
+const OWN_PATHS = new Set(['/', '/mcp', '/sse', '/message'])
+
+export type Router = (request: HttpRequest, reply: HttpReply) => Promise<void>
+
+/** The one HTTP core. A mounted one serves whatever path its host framework gives it. */
+export async function createRouter(server: McpServer, options: HttpOptions, mounted: boolean): Promise<Router> {
+  const core = coreOf(server)
+  const gate = new Gate(options)
+  const site: Site = { core, gate, sessions: new Sessions(core), replica: undefined }
+
+  function serve(visit: Visit, reply: HttpReply, path = pathOf(visit.url)): Promise<void> | void {
+    if (path.endsWith('/message')) return postToSse(site, visit, reply)
+    const opensSse =
+      path.endsWith('/sse') || (path === '/' && visit.method === 'GET' && !visit.headers['mcp-session-id'])
+    return opensSse ? openSse(site, visit, reply, options.messageUrl) : serveStreamable(site, visit, reply)
+  }
+
+  if (core.options.store) {
+    const { Replica } = await import('./replica.ts')
+    site.replica = await Replica.join(core, core.options.store, site.sessions, serve)
+  }
+
+  return async (request, plainReply) => {
+    const { method, url, headers } = request
+    let reply = plainReply
+    try {
+      const cors = gate.checkSource(headers)
+      if (cors) reply = withHeaders(reply, cors)
+      if (method === 'OPTIONS') return reply.send(204, preflightHeaders(headers))
+      const path = pathOf(url)
+      const metadata = gate.metadataAt(path)
+      if (metadata) return reply.send(200, JSON_TYPE, JSON.stringify(metadata))
+
+      const caller: Caller | undefined = gate.auth && (await gate.authenticate(headers))
+      if (options.routes?.(request, reply, caller)) return
+      if (mounted ? path.includes('/.well-known/') : !OWN_PATHS.has(path)) {
+        throw new HttpError(
+          404,
+          `Nothing is at ${path.slice(0, 200)}; the MCP endpoint is /mcp, and legacy SSE is at /sse`,
+        )
+      }
+      if (method === 'POST' && !isJson(headers)) throw new HttpError(415, 'Send "Content-Type: application/json"')
+      const body = method === 'POST' ? await request.text(core.limits.messageBytes) : ''
+      if (core.closing) throw new HttpError(503, 'The server is shutting down; the request did not run')
+      await serve({ method, url, headers, body, caller }, reply, path)
+    } catch (error) {
+      sendError(reply, error)
+    }
+  }
+}
+
+/** The path without its query or a trailing slash. */
+function pathOf(url: string): string {
+  const query = url.indexOf('?')
+  const path = query === -1 ? url : url.slice(0, query)
+  return path.length > 1 && path.endsWith('/') ? path.slice(0, -1) : path
+}

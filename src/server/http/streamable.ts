@@ -1,0 +1,142 @@
+// Streamable HTTP: stateless for modern requests, and with sessions for legacy ones.
+import { INTERNAL_ERROR, RpcError } from '../../protocol/errors.ts'
+import { type Decoded, decode, encodeError, type RpcRequest } from '../../protocol/jsonrpc.ts'
+import { MODERN_REVISION } from '../../protocol/revisions.ts'
+import type { Core } from '../core.ts'
+import { receive } from '../dispatch.ts'
+import { isModern } from '../envelope.ts'
+import { callerKey } from '../round.ts'
+import { EventStream } from './event-stream.ts'
+import type { Gate } from './gate.ts'
+import { type Post, PostExchange, type Visit } from './post.ts'
+import { accepts, EVENT_STREAM, HttpError, type HttpReply, header, sendError, withHeaders } from './records.ts'
+import type { Replica } from './replica.ts'
+import { readEventId } from './resumable.ts'
+import { HttpSession, type Sessions } from './sessions.ts'
+
+/** What the HTTP transports share. */
+export interface Site {
+  core: Core
+  gate: Gate
+  sessions: Sessions
+  /** Set when the server has a store. */
+  replica: Replica | undefined
+}
+
+export async function serveStreamable(site: Site, visit: Visit, reply: HttpReply): Promise<void> {
+  const { core, sessions, replica } = site
+  const { method, headers, caller } = visit
+  const decoded = method === 'POST' ? decode(visit.body) : []
+  const request = [decoded].flat().find((entry) => entry.kind === 'request')?.message
+  const modern =
+    core.revisions.includes(MODERN_REVISION) &&
+    (request ? isModern(request, headers) : headers['mcp-protocol-version'] === MODERN_REVISION)
+  const opensSession = !modern && request?.method === 'initialize' && !Array.isArray(decoded)
+  const sessionId = modern || opensSession ? undefined : header(headers, 'mcp-session-id')
+  const lastEventId = method === 'GET' ? header(headers, 'last-event-id') : undefined
+
+  if (replica && (await replica.handOver(modern ? heldBy(request) : lastEventId, visit, reply))) return
+  let session: HttpSession | undefined
+  if (sessionId !== undefined) {
+    session = replica ? await replica.findSession(sessionId, visit) : sessions.get(sessionId)
+    // A store that has lost its records is filled again by the replicas that made the sessions.
+    if (!session && (await replica?.handOver(sessionId, visit, reply))) return
+    session = sessions.claim(session?.lifeline ? undefined : session, caller)
+  }
+
+  if (method === 'POST') {
+    if (!accepts(headers, 'application/json') && !accepts(headers, EVENT_STREAM)) {
+      throw new HttpError(406, 'Send "Accept: application/json, text/event-stream", or no Accept header')
+    }
+    const post = { visit, reply, modern, requestId: request?.id, session }
+    if (session && replica) await replica.relay(session, decoded, visit.body)
+    if (opensSession) initialize(site, post, decoded as Decoded)
+    else servePost(site, post, decoded)
+  } else if (!session || (method !== 'GET' && method !== 'DELETE')) {
+    const remedy = 'POST a JSON-RPC message here. GET and DELETE need an Mcp-Session-Id; legacy SSE is at /sse.'
+    throw new HttpError(405, `${method} is not served: ${remedy}`, { allow: 'POST' })
+  } else if (method === 'GET') {
+    serveGet(site, session, visit, reply, lastEventId)
+  } else {
+    await replica?.endSession(session)
+    session.close('The client ended the session')
+    reply.send(204, {})
+  }
+}
+
+/** The id of the parked call or task that a modern request is about. */
+function heldBy(request: RpcRequest | undefined): unknown {
+  return request?.method.startsWith('tasks/') ? request.params?.taskId : request?.params?.requestState
+}
+
+function servePost({ core, gate, sessions }: Site, post: Post, decoded: Decoded | Decoded[]): void {
+  const { visit, reply, session } = post
+  const exchange = new PostExchange(post, gate, sessions)
+  const round = receive(core, decoded, visit.body, exchange, session)
+  exchange.keepAlive()
+  // A legacy client may come back for its result, and cancels with a notification.
+  if (round?.modern) reply.onAbort(() => round.cancel('The client closed the connection'))
+}
+
+/** A session is kept only if its handshake succeeds, so nothing is sent before that is known. */
+function initialize({ core, gate, sessions, replica }: Site, post: Post, decoded: Decoded): void {
+  const { visit, reply } = post
+  const session = new HttpSession(core, callerKey(visit.caller))
+  const conclude = async (response?: string, error?: RpcError, refused?: boolean): Promise<void> => {
+    if (error) session.close('The handshake failed')
+    else {
+      sessions.add(session)
+      await replica?.adopt(session)
+    }
+    const announced = error ? reply : withHeaders(reply, { 'mcp-session-id': session.id })
+    new PostExchange({ ...post, reply: announced }, gate, sessions).end(response, error, refused)
+  }
+  const { caller, headers } = visit
+  const end = (response?: string, error?: RpcError, refused?: boolean): void => {
+    conclude(response, error, refused).catch((cause) => {
+      session.close('The handshake failed')
+      sendError(reply, cause)
+    })
+  }
+  receive(
+    core,
+    decoded,
+    visit.body,
+    { caller, headers, backlog: 0, send: () => false, drained: async () => {}, end },
+    session,
+  )
+}
+
+function serveGet(
+  { sessions, replica }: Site,
+  session: HttpSession,
+  visit: Visit,
+  reply: HttpReply,
+  lastEventId?: string,
+): void {
+  if (!accepts(visit.headers, EVENT_STREAM))
+    throw new HttpError(406, 'GET opens a stream; send "Accept: text/event-stream"')
+  const last = readEventId(lastEventId ?? '')
+  const stream = sessions.findStream(session, last.streamId)
+  if (stream?.spentAt(last.position)) {
+    reply.send(204, {})
+    return
+  }
+  const connection = new EventStream(reply)
+  session.hold(connection)
+  if (stream) stream.attach(connection, last.position)
+  else if (last.requestId !== undefined) {
+    const lost = new RpcError(
+      INTERNAL_ERROR,
+      'The result is lost: its stream expired or its server stopped. The call may have run.',
+    )
+    connection.send({ event: 'message', data: encodeError(last.requestId, lost) })
+    connection.end()
+  } else {
+    // One stream gets each message, and the newest is the one that the client is sure to read.
+    sessions.endStandalone(session)
+    session.standalone = sessions.openStream(session, connection)
+    session.channel = session.standalone
+    replica?.tookStream(session)
+  }
+}

@@ -1,0 +1,117 @@
+import { isObject, type JsonObject } from '../protocol/json.ts'
+import type { Caller } from './context.ts'
+
+export interface JwtOptions {
+  /** The exact `iss` of good tokens. */
+  issuer: string
+  /** What `aud` must hold: usually this server's public URL. */
+  audience: string
+  /** Where the issuer publishes its keys. */
+  jwksUrl?: string
+  /** The issuer's public keys as JWKs, in place of `jwksUrl`. */
+  keys?: readonly object[]
+}
+
+const CLOCK_TOLERANCE_S = 30
+const KEYS_FRESH_MS = 10 * 60_000
+/** An unknown key id is a reason to fetch the keys again, but anyone can send one. */
+const REFETCH_AFTER_MS = 5000
+
+type Algorithm = { name: string; hash?: string; namedCurve?: string; saltLength?: number }
+
+/** Only signatures with public keys: with `none` or HMAC a token could vouch for itself. */
+const ALGORITHMS = new Map<unknown, Algorithm>([
+  ...[256, 384, 512].flatMap((bits): [string, Algorithm][] => [
+    [`RS${bits}`, { name: 'RSASSA-PKCS1-v1_5', hash: `SHA-${bits}` }],
+    [`PS${bits}`, { name: 'RSA-PSS', hash: `SHA-${bits}`, saltLength: bits / 8 }],
+    [`ES${bits}`, { name: 'ECDSA', hash: `SHA-${bits}`, namedCurve: `P-${bits === 512 ? 521 : bits}` }],
+  ]),
+  ['EdDSA', { name: 'Ed25519' }],
+  ['Ed25519', { name: 'Ed25519' }],
+])
+
+export class JwtVerifier {
+  readonly #options: JwtOptions
+  readonly #imported = new WeakMap<JsonObject, Map<Algorithm, ReturnType<typeof importKey>>>()
+  #keys: JsonObject[] | undefined
+  #fetching: Promise<void> | undefined
+  #fetchedAt = 0
+
+  constructor(options: JwtOptions) {
+    this.#options = options
+    this.#keys = options.keys?.filter(isObject) as JsonObject[] | undefined
+  }
+
+  async verify(token: string): Promise<Caller | undefined> {
+    const parts = token.split('.')
+    const [header, claims] = parts.slice(0, 2).map(readPart)
+    const algorithm = ALGORITHMS.get(header?.alg)
+    if (parts.length !== 3 || !header || !claims || !algorithm || header.crit !== undefined) return undefined
+    const caller = this.#callerOf(claims)
+    if (!caller) return undefined
+    const signed = Buffer.from(token.slice(0, token.lastIndexOf('.')))
+    const signature = Buffer.from(parts[2] ?? '', 'base64url')
+    for (const jwk of await this.#candidates(header.kid)) {
+      const key = await this.#keyFor(jwk, algorithm)
+      if (key && (await crypto.subtle.verify(algorithm, key, signature, signed))) return caller
+    }
+    return undefined
+  }
+
+  #callerOf(claims: JsonObject): Caller | undefined {
+    const { issuer, audience } = this.#options
+    const { iss, aud, exp, nbf = 0, sub, client_id: clientId = claims.azp, scope = claims.scp } = claims
+    const now = Date.now() / 1000
+    const subject = sub ?? clientId
+    if (iss !== issuer || ![aud].flat().includes(audience) || typeof subject !== 'string') return undefined
+    if (typeof exp !== 'number' || now > exp + CLOCK_TOLERANCE_S) return undefined
+    if (typeof nbf !== 'number' || now < nbf - CLOCK_TOLERANCE_S) return undefined
+    const scopes = [scope].flat().flatMap((item) => (typeof item === 'string' ? item.split(' ').filter(Boolean) : []))
+    return { subject, issuer, clientId: typeof clientId === 'string' ? clientId : undefined, scopes, claims }
+  }
+
+  async #candidates(kid: unknown): Promise<JsonObject[]> {
+    const matching = (): JsonObject[] => this.#keys?.filter((jwk) => kid === undefined || jwk.kid === kid) ?? []
+    const { jwksUrl } = this.#options
+    const known = matching().length > 0
+    if (!jwksUrl) return matching()
+    if (Date.now() - this.#fetchedAt > (known ? KEYS_FRESH_MS : REFETCH_AFTER_MS)) {
+      this.#fetchedAt = Date.now()
+      this.#fetching = this.#fetchKeys(jwksUrl)
+    }
+    // While the issuer is down, the keys that it last published still hold.
+    await this.#fetching?.catch((error) => {
+      if (!known) throw error
+    })
+    return matching()
+  }
+
+  async #fetchKeys(url: string): Promise<void> {
+    const response = await fetch(url, { redirect: 'error', signal: AbortSignal.timeout(5000) })
+    const body = response.ok ? await response.json() : undefined
+    if (!isObject(body) || !Array.isArray(body.keys))
+      throw new Error(`${url} gave no key set (HTTP ${response.status})`)
+    this.#keys = body.keys.filter(isObject)
+  }
+
+  #keyFor(jwk: JsonObject, algorithm: Algorithm): ReturnType<typeof importKey> {
+    const byAlgorithm = this.#imported.get(jwk) ?? new Map()
+    this.#imported.set(jwk, byAlgorithm)
+    if (!byAlgorithm.has(algorithm)) byAlgorithm.set(algorithm, importKey(jwk, algorithm))
+    return byAlgorithm.get(algorithm)
+  }
+}
+
+/** Web Crypto refuses a key whose type, use or `alg` does not suit the algorithm. */
+function importKey(jwk: JsonObject, algorithm: Algorithm) {
+  return crypto.subtle.importKey('jwk', jwk, algorithm, false, ['verify']).catch(() => undefined)
+}
+
+function readPart(part: string): JsonObject | undefined {
+  try {
+    const value = JSON.parse(Buffer.from(part, 'base64url').toString())
+    return isObject(value) ? value : undefined
+  } catch {
+    return undefined
+  }
+}

@@ -1,0 +1,65 @@
+import { MAX_MESSAGE_BYTES } from '../protocol/jsonrpc.ts'
+import type { Revision } from '../protocol/revisions.ts'
+import type { CacheHints, Implementation, ServerCapabilities } from '../protocol/types.ts'
+import type { Store } from './store.ts'
+
+const MINUTE = 60_000
+
+export const DEFAULT_LIMITS = {
+  /** The size of one incoming message. */
+  messageBytes: MAX_MESSAGE_BYTES,
+  /** Levels of nesting in validated arguments. */
+  depth: 256,
+  /** Calls running at once on stdio; later ones wait. */
+  concurrentCalls: 1000,
+  /** Legacy HTTP sessions. At the limit the longest idle one makes room. */
+  sessions: 10_000,
+  sessionIdleMs: 30 * MINUTE,
+  /** Calls waiting for a modern client's answer. */
+  parkedCalls: 10_000,
+  /** How long a question waits for its answer, in either era. */
+  parkedMs: 10 * MINUTE,
+  /** Tasks, running or finished. */
+  tasks: 10_000,
+  /** How long a task is kept after it last changed or was asked about. */
+  taskMs: 60 * MINUTE,
+  /** How long running calls get to finish at shutdown or end of input. */
+  shutdownMs: 30_000,
+}
+
+export type Limits = typeof DEFAULT_LIMITS
+
+export interface ServerOptions extends Implementation {
+  /** Tells a model how to use this server. */
+  instructions?: string
+  /** Splits lists into pages. Unset, they come whole, since many hosts read only the first page. */
+  pageSize?: number
+  /** Cache hints for results that give none. The default is `{ ttlMs: 0, cacheScope: 'private' }`. */
+  cache?: CacheHints
+  /** The revisions to speak. The default is all five. */
+  revisions?: readonly Revision[]
+  /** Declared on top of those that follow from what is registered. */
+  capabilities?: ServerCapabilities
+  /** Seals `requestState`: 32 characters or more, the same on every replica. The default is random per process. */
+  secret?: string
+  /** What replicas share. One process needs none. */
+  store?: Store
+  limits?: Partial<Limits>
+  /** Called when a resource gains its first subscriber. What it returns is called when the last one leaves. */
+  // biome-ignore lint/suspicious/noConfusingVoidType: a hook with nothing to clean up returns nothing
+  onSubscribe?(uri: string): (() => void) | void
+}
+
+/** Throws a TypeError for options that cannot work. */
+export function checkOptions({ name, version, pageSize, secret, store, limits = {} }: ServerOptions): void {
+  if (typeof name !== 'string' || typeof version !== 'string') {
+    throw new TypeError("A server needs a name and a version: new McpServer({ name: 'notes', version: '1.0.0' })")
+  }
+  if ((store || secret !== undefined) && (secret ?? '').length < 32) {
+    throw new TypeError('"secret" needs 32 characters or more, and replicas must share it; try `openssl rand -hex 32`')
+  }
+  for (const [option, value] of Object.entries({ pageSize, ...limits })) {
+    if (value === undefined || (Number.isInteger(value) && value > 0 && value < 2 ** 31)) continue
+    throw new TypeError(`"${option}" must be a whole number from 1 to 2^31 - 1, not ${value}`)
+  }
+}

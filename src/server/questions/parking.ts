@@ -1,0 +1,140 @@
+// The two ways in which a call waits for a modern client's answers: parked in memory, or replayed from sealed state.
+import { INTERNAL_ERROR, RpcError, toRpcError } from '../../protocol/errors.ts'
+import type { Call, Keeper } from '../call.ts'
+import type { Core } from '../core.ts'
+import { Recent } from '../recent.ts'
+import type { Outcome, Round } from '../round.ts'
+import type { Inquiry } from './inquiry.ts'
+import { type Seal, stateExpired } from './seal.ts'
+
+/** Runs a step once the handler has gone as far as it can, so that questions awaited together go out together. */
+export function whenQuiet(step: () => unknown): () => void {
+  let scheduled = false
+  return () => {
+    if (scheduled) return
+    scheduled = true
+    setImmediate(() => {
+      scheduled = false
+      step()
+    })
+  }
+}
+
+/** The calls that wait here, and the outcomes of those that have ended, which a resent retry gets again. */
+export class ParkingLot {
+  readonly core: Core
+  readonly seal: Seal
+  readonly parked = new Map<string, ParkedCall>()
+  readonly outcomes: Recent<Outcome>
+
+  constructor(core: Core, seal: Seal) {
+    const { parkedCalls, parkedMs, messageBytes } = core.limits
+    this.core = core
+    this.seal = seal
+    this.outcomes = new Recent({ count: parkedCalls, size: messageBytes, ms: parkedMs })
+  }
+
+  park(call: Call, inquiry: Inquiry): Keeper {
+    const { parkedCalls } = this.core.limits
+    if (this.parked.size >= parkedCalls) {
+      throw new RpcError(
+        INTERNAL_ERROR,
+        `${parkedCalls} calls already wait for answers (limits.parkedCalls); try later`,
+      )
+    }
+    const parked = new ParkedCall(this, call, inquiry)
+    this.parked.set(inquiry.id, parked)
+    return parked
+  }
+
+  /** Joins a retry to its call. Returns the call if it is still running. */
+  rejoin(id: string, round: Round): Call | undefined {
+    const parked = this.parked.get(id)
+    if (parked) return parked.attach(round)
+    round.settle(this.outcomes.get(id) ?? stateExpired())
+    return undefined
+  }
+
+  close(): void {
+    for (const parked of this.parked.values()) parked.stop(new Error('The server shut down'))
+  }
+}
+
+class ParkedCall implements Keeper {
+  readonly changed = whenQuiet(() => this.#ask().catch((error) => this.stop(error)))
+  readonly #lot: ParkingLot
+  readonly #call: Call
+  readonly #inquiry: Inquiry
+  /** The requests that wait for what the call does next: one, or more when a retry was resent. */
+  readonly #rounds = new Set<Round>()
+  #timer: ReturnType<typeof setTimeout> | undefined
+
+  constructor(lot: ParkingLot, call: Call, inquiry: Inquiry) {
+    this.#lot = lot
+    this.#call = call
+    this.#inquiry = inquiry
+    this.attach(call.round)
+  }
+
+  attach(round: Round): Call {
+    clearTimeout(this.#timer)
+    this.#rounds.add(round)
+    this.#call.round = round
+    round.onCancel = (reason) => {
+      this.#rounds.delete(round)
+      if (this.#rounds.size === 0) this.stop(reason)
+    }
+    this.changed()
+    return this.#call
+  }
+
+  finish(outcome: Outcome): void {
+    if (!this.#lot.parked.delete(this.#inquiry.id)) return
+    clearTimeout(this.#timer)
+    this.#lot.outcomes.add(this.#inquiry.id, outcome, this.#settle(outcome))
+  }
+
+  stop(reason: Error): void {
+    this.finish(
+      reason instanceof RpcError ? reason : new RpcError(INTERNAL_ERROR, `The call stopped: ${reason.message}`),
+    )
+    this.#call.abort(reason)
+  }
+
+  #settle(outcome: Outcome): number {
+    const sizes = [...this.#rounds].map((round) => round.settle(outcome))
+    this.#rounds.clear()
+    return Math.max(0, ...sizes)
+  }
+
+  get #due(): boolean {
+    return this.#rounds.size > 0 && this.#inquiry.waiting
+  }
+
+  async #ask(): Promise<void> {
+    if (!this.#due) return
+    const { core, seal } = this.#lot
+    const requestState = await seal.close(this.#inquiry.id, this.#call.round, core.replicaId)
+    if (!this.#due) return
+    this.#settle({ resultType: 'input_required', inputRequests: this.#inquiry.inputRequests, requestState })
+    this.#timer = setTimeout(() => this.stop(stateExpired()), core.limits.parkedMs)
+    this.#timer.unref()
+  }
+}
+
+/** Answers with everything that the next round needs, and lets the handler's promise go unsettled. */
+export function replayKeeper(call: Call, inquiry: Inquiry, seal: Seal): Keeper {
+  const { round } = call
+  return {
+    changed: whenQuiet(async () => {
+      if (round.done || !inquiry.waiting || inquiry.busy) return
+      inquiry.suspended = true
+      const { inputRequests, memory } = inquiry
+      const outcome = seal
+        .close(memory, round)
+        .then((requestState) => ({ resultType: 'input_required', inputRequests, requestState }), toRpcError)
+      round.settle(await outcome)
+    }),
+    finish: (outcome) => round.settle(outcome),
+  }
+}

@@ -1,0 +1,95 @@
+// What each kind of question needs of a client, how each revision spells it, and what counts as an answer.
+import { INVALID_PARAMS, RpcError } from '../../protocol/errors.ts'
+import { isObject, type JsonObject } from '../../protocol/json.ts'
+import { MODERN_REVISION, type Revision } from '../../protocol/revisions.ts'
+import { compileSchema, formatIssues, type SchemaIssue } from '../../protocol/schema/index.ts'
+import type { ClientCapabilities, Question } from '../../protocol/types.ts'
+import type { ClientProfile } from '../context.ts'
+import { missingCapability } from '../envelope.ts'
+import { messagesFor } from '../shape.ts'
+
+const FORM_FIELD_TYPES: unknown[] = ['string', 'number', 'integer', 'boolean', 'array']
+const FORM_FORMATS: unknown[] = [undefined, 'email', 'uri', 'date', 'date-time']
+
+const ANSWERS: Record<Question['method'], (answer: unknown) => SchemaIssue[]> = {
+  'elicitation/create': compileSchema({
+    type: 'object',
+    required: ['action'],
+    properties: { action: { enum: ['accept', 'decline', 'cancel'] }, content: { type: ['object', 'null'] } },
+  }),
+  'sampling/createMessage': compileSchema({
+    type: 'object',
+    required: ['role', 'content', 'model'],
+    properties: {
+      role: { enum: ['user', 'assistant'] },
+      content: { type: ['object', 'array'], required: ['type'], items: { type: 'object', required: ['type'] } },
+      model: { type: 'string' },
+    },
+  }),
+  'roots/list': compileSchema({
+    type: 'object',
+    required: ['roots'],
+    properties: {
+      roots: { type: 'array', items: { type: 'object', required: ['uri'], properties: { uri: { type: 'string' } } } },
+    },
+  }),
+}
+
+/** Puts a question to a client through `carry`, and checks the answer. */
+export async function pose(
+  key: string,
+  question: Question,
+  client: ClientProfile,
+  carry: (worded: Question) => Promise<unknown>,
+): Promise<JsonObject> {
+  checkCapability(question, client.capabilities)
+  const answer = await carry(questionFor(question, client.revision))
+  const issues = ANSWERS[question.method](answer)
+  if (issues.length > 0) throw invalidAnswer(key, issues)
+  return answer as JsonObject
+}
+
+/** Throws MISSING_CLIENT_CAPABILITY unless the client has said that it can answer. */
+function checkCapability(question: Question, { elicitation, sampling, roots }: ClientCapabilities): void {
+  if (question.method === 'roots/list') {
+    if (!roots) throw missingCapability("the client's roots", { roots: {} })
+  } else if (question.method === 'sampling/createMessage') {
+    const withTools = question.params.tools !== undefined || question.params.toolChoice !== undefined
+    if (withTools ? !sampling?.tools : !sampling) {
+      throw missingCapability("the client's model", { sampling: withTools ? { tools: {} } : {} })
+    }
+  } else if (question.params.mode === 'url') {
+    if (!elicitation?.url) throw missingCapability('the user to open a page', { elicitation: { url: {} } })
+  } else if (!elicitation || (elicitation.url && !elicitation.form)) {
+    // An empty `elicitation` stands for forms.
+    throw missingCapability('the user to fill in a form', { elicitation: { form: {} } })
+  }
+}
+
+function questionFor(question: Question, revision: Revision): Question {
+  if (question.method === 'sampling/createMessage') {
+    const messages = messagesFor(question.params.messages, revision)
+    return { ...question, params: { ...question.params, messages } } as Question
+  }
+  if (question.method !== 'elicitation/create' || question.params.mode !== 'url') return question
+  const elicitationId =
+    revision === MODERN_REVISION ? undefined : (question.params.elicitationId ?? crypto.randomUUID())
+  return { ...question, params: { ...question.params, elicitationId } }
+}
+
+export function invalidAnswer(key: string, issues: SchemaIssue[]): RpcError {
+  return new RpcError(INVALID_PARAMS, `The answer to "${key}" is not valid: ${formatIssues(issues)}`)
+}
+
+/** A schema as a form: flat, and with only the keywords that forms have at their root. */
+export function toForm(key: string, { properties, required }: JsonObject): JsonObject {
+  const fields = Object.entries(properties as JsonObject).map(([name, schema]) => {
+    // A list of strings with no `type` is how some libraries write a choice.
+    const field: JsonObject = isObject(schema) ? { type: schema.enum && 'string', ...schema } : {}
+    if (FORM_FIELD_TYPES.includes(field.type)) {
+      return [name, FORM_FORMATS.includes(field.format) ? field : { ...field, format: undefined }]
+    }
+    throw new TypeError(`The form "${key}" cannot ask for "${name}": a field is a string, number, boolean or choice`)
+  })
+  return { type: 'object', properties: Object.fromEntries(fields), required }
+}

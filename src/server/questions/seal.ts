@@ -1,0 +1,70 @@
+import { INVALID_PARAMS, RpcError } from '../../protocol/errors.ts'
+import { canonical } from '../../protocol/json.ts'
+import { callerKey, type Round } from '../round.ts'
+
+const IV_BYTES = 12
+const encoder = new TextEncoder()
+
+/**
+ * Turns a value into `requestState` and back, with AES-GCM. The state opens only before its expiry,
+ * for the same caller, method and arguments. Its text is `OWNER.CIPHERTEXT`, where OWNER is a replica or nothing.
+ */
+export class Seal {
+  readonly #key: ReturnType<typeof deriveKey>
+  readonly #lifetimeMs: number
+
+  constructor(secret: string | undefined, serverName: string, lifetimeMs: number) {
+    this.#key = deriveKey(secret ? encoder.encode(secret) : crypto.getRandomValues(new Uint8Array(32)), serverName)
+    this.#lifetimeMs = lifetimeMs
+  }
+
+  async close(value: unknown, round: Round, owner = ''): Promise<string> {
+    const iv = crypto.getRandomValues(new Uint8Array(IV_BYTES))
+    const plain = encoder.encode(JSON.stringify({ expires: Date.now() + this.#lifetimeMs, value }))
+    const cipher = { name: 'AES-GCM', iv, additionalData: binding(round, owner) }
+    const sealed = await crypto.subtle.encrypt(cipher, await this.#key, plain)
+    return `${owner}.${Buffer.concat([iv, new Uint8Array(sealed)]).toString('base64url')}`
+  }
+
+  async open(round: Round): Promise<unknown> {
+    let opened: { expires: number; value: unknown }
+    try {
+      const [owner = '', text = ''] = (round.params.requestState as string).split('.')
+      const bytes = Buffer.from(text, 'base64url')
+      // Decoding forgives stray characters, and no altered text may pass.
+      if (`${owner}.${bytes.toString('base64url')}` !== round.params.requestState) throw new Error('Not canonical')
+      const cipher = { name: 'AES-GCM', iv: bytes.subarray(0, IV_BYTES), additionalData: binding(round, owner) }
+      const plain = await crypto.subtle.decrypt(cipher, await this.#key, bytes.subarray(IV_BYTES))
+      opened = JSON.parse(Buffer.from(plain).toString())
+    } catch {
+      const cause = 'it was altered, belongs to another caller or call, or predates a restart'
+      throw new RpcError(INVALID_PARAMS, `requestState is not valid here: ${cause}; repeat the call without it`)
+    }
+    if (Date.now() > opened.expires) throw stateExpired()
+    return opened.value
+  }
+}
+
+export function stateExpired(): RpcError {
+  return new RpcError(INVALID_PARAMS, 'requestState has expired (limits.parkedMs); repeat the call without it')
+}
+
+async function deriveKey(secret: Uint8Array<ArrayBuffer>, serverName: string) {
+  const material = await crypto.subtle.importKey('raw', secret, 'HKDF', false, ['deriveKey'])
+  const hkdf = {
+    name: 'HKDF',
+    hash: 'SHA-256',
+    salt: encoder.encode(serverName),
+    info: encoder.encode('requestState 1'),
+  }
+  return crypto.subtle.deriveKey(hkdf, material, { name: 'AES-GCM', length: 256 }, false, ['encrypt', 'decrypt'])
+}
+
+function binding({ method, text, exchange }: Round, owner: string): Uint8Array<ArrayBuffer> {
+  // Read again from the text, since the handler may have changed its arguments.
+  const { name, uri, arguments: args } = JSON.parse(text).params
+  // A parked handler has checked these against the arguments once, and is not entered again.
+  const mirrored = Object.entries(exchange.headers ?? {}).filter(([header]) => header.startsWith('mcp-param-'))
+  const bound = [owner, callerKey(exchange.caller), method, name, uri, args ?? {}, Object.fromEntries(mirrored)]
+  return encoder.encode(canonical(bound))
+}

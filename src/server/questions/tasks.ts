@@ -1,0 +1,192 @@
+// The tasks extension: calls that are answered with a handle, and then polled.
+import { INTERNAL_ERROR, INVALID_PARAMS, RpcError } from '../../protocol/errors.ts'
+import { isObject } from '../../protocol/json.ts'
+import type { Result, Task } from '../../protocol/types.ts'
+import type { Call, Keeper } from '../call.ts'
+import type { Core } from '../core.ts'
+import { callerKey, type Outcome } from '../round.ts'
+import { Records } from '../store.ts'
+import { tasksRequired } from '../tools.ts'
+import { whenQuiet } from './parking.ts'
+
+const POLL_INTERVAL_MS = 500
+
+interface TaskRecord {
+  task: Task
+  caller: string
+}
+
+export class Tasks {
+  readonly #core: Core
+  readonly #local = new Map<string, LocalTask>()
+  readonly #records: Records<TaskRecord> | undefined
+
+  constructor(core: Core) {
+    const { store } = core.options
+    this.#core = core
+    this.#records = store && new Records(store, core.info.name, 'task', core.limits.taskMs)
+  }
+
+  async start(call: Call): Promise<void> {
+    const { limits, notifier, replicaId } = this.#core
+    call.signal.throwIfAborted()
+    if (this.#local.size >= limits.tasks) {
+      throw new RpcError(INTERNAL_ERROR, `The server already holds ${limits.tasks} tasks (limits.tasks); try later`)
+    }
+    const taskId = `${replicaId}.${crypto.randomUUID()}`
+    const local = new LocalTask(taskId, call, limits.taskMs, {
+      onExpire: () => this.#local.delete(taskId),
+      onChange: (task) => {
+        notifier.announce({ task })
+        // The owner answers for a task while it lives, so a store that is down loses nothing yet.
+        return this.#records?.set(taskId, { task, caller: local.caller }).catch(() => {})
+      },
+    })
+    this.#local.set(taskId, local)
+    const { task, caller } = local
+    const previous: Pick<Keeper, 'finish'> = call.keeper ?? { finish: (outcome) => call.round.settle(outcome) }
+    call.keeper = local
+    // The handle is no use until any replica can answer for it.
+    await this.#records?.set(taskId, { task, caller }).catch((error) => {
+      previous.finish(error)
+      local.cancel()
+      throw error
+    })
+    previous.finish({ resultType: 'task', ...task })
+    local.changed()
+  }
+
+  async get(taskId: string, call: Call): Promise<Result> {
+    return { ...(await this.#require(taskId, call)).task }
+  }
+
+  async update(taskId: string, responses: unknown, call: Call): Promise<Result> {
+    await this.#require(taskId, call)
+    if (!isObject(responses)) throw new RpcError(INVALID_PARAMS, '"inputResponses" must be an object of answers by key')
+    this.#local.get(taskId)?.answer(responses)
+    return {}
+  }
+
+  async cancel(taskId: string, call: Call): Promise<Result> {
+    await this.#require(taskId, call)
+    this.#local.get(taskId)?.cancel()
+    return {}
+  }
+
+  /** Those of the ids that name this caller's tasks. */
+  async owned(taskIds: string[], call: Call): Promise<string[]> {
+    const found = await Promise.all(taskIds.slice(0, this.#core.limits.tasks).map((id) => this.#find(id, call)))
+    return found.flatMap((record) => record?.task.taskId ?? [])
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#local.values()].map((local) => local.fail('The server shut down')))
+  }
+
+  async #require(taskId: string, call: Call): Promise<TaskRecord> {
+    const record = await this.#find(taskId, call)
+    if (record) return record
+    throw new RpcError(INVALID_PARAMS, 'Unknown task: the id is wrong, or it has expired (limits.taskMs); call again')
+  }
+
+  async #find(taskId: string, call: Call): Promise<TaskRecord | undefined> {
+    if (!call.takesTasks) throw tasksRequired()
+    const local = this.#local.get(taskId)
+    const record = local ?? (await this.#records?.get(taskId))
+    if (record?.caller !== callerKey(call.caller)) return undefined
+    local?.touch()
+    // Requests about a task go to its owner, so they reach another replica only once the owner is gone.
+    if (local || isFinal(record.task)) return record
+    return { ...record, task: { ...record.task, ...failure('The replica that ran this task stopped; call again') } }
+  }
+}
+
+class LocalTask implements Keeper, TaskRecord {
+  task: Task
+  readonly caller: string
+  readonly changed = whenQuiet(() => this.#showQuestions())
+  /** Dropped when the task ends, and with it the arguments and the first request. */
+  #call: Call | undefined
+  readonly #keepMs: number
+  readonly #timer: ReturnType<typeof setTimeout>
+  readonly #onChange: (task: Task) => Promise<void> | undefined
+
+  constructor(
+    taskId: string,
+    call: Call,
+    keepMs: number,
+    { onChange, onExpire }: { onChange(task: Task): Promise<void> | undefined; onExpire(): void },
+  ) {
+    const now = new Date().toISOString()
+    const pollIntervalMs = POLL_INTERVAL_MS
+    this.task = { taskId, status: 'working', createdAt: now, lastUpdatedAt: now, ttlMs: keepMs, pollIntervalMs }
+    this.caller = callerKey(call.caller)
+    this.#call = call
+    this.#keepMs = keepMs
+    this.#onChange = onChange
+    this.#timer = setTimeout(() => {
+      this.fail(`Nobody asked about this task for ${keepMs} ms (limits.taskMs)`)
+      clearTimeout(this.#timer)
+      onExpire()
+    }, keepMs)
+    this.#timer.unref()
+  }
+
+  /** Starts the task's lifetime again. */
+  touch(): void {
+    this.#timer.refresh()
+    this.task = { ...this.task, ttlMs: Date.now() - Date.parse(this.task.createdAt) + this.#keepMs }
+  }
+
+  progress(statusMessage: string): void {
+    if (this.#call) this.task = { ...this.task, statusMessage, lastUpdatedAt: new Date().toISOString() }
+  }
+
+  answer(responses: Result): void {
+    this.#call?.inquiry?.answer(responses, { keepEarly: false })
+    this.#showQuestions()
+  }
+
+  finish(outcome: Outcome): void {
+    if (outcome instanceof RpcError) this.#update(failure(outcome))
+    else this.#update({ status: 'completed', statusMessage: undefined, result: { resultType: 'complete', ...outcome } })
+  }
+
+  cancel(): void {
+    this.#stop({ status: 'cancelled' }, 'The client cancelled the task')
+  }
+
+  async fail(reason: string): Promise<void> {
+    await this.#stop(failure(reason), reason)
+  }
+
+  #stop(change: Partial<Task>, reason: string): Promise<void> | undefined {
+    const call = this.#call
+    const saved = this.#update(change)
+    call?.abort(new DOMException(reason, 'AbortError'))
+    return saved
+  }
+
+  #showQuestions(): void {
+    const inquiry = this.#call?.inquiry
+    if (inquiry?.waiting) this.#update({ status: 'input_required', inputRequests: inquiry.inputRequests })
+    else if (this.task.status === 'input_required') this.#update({ status: 'working' })
+  }
+
+  #update(change: Partial<Task>): Promise<void> | undefined {
+    if (!this.#call) return undefined
+    this.task = { ...this.task, inputRequests: undefined, ...change, lastUpdatedAt: new Date().toISOString() }
+    this.touch()
+    if (isFinal(this.task)) this.#call = undefined
+    return this.#onChange(this.task)
+  }
+}
+
+function isFinal({ status }: Task): boolean {
+  return status !== 'working' && status !== 'input_required'
+}
+
+function failure(cause: RpcError | string): Partial<Task> {
+  const error = typeof cause === 'string' ? { code: INTERNAL_ERROR, message: cause } : cause.toJSON()
+  return { status: 'failed', statusMessage: error.message, error, inputRequests: undefined }
+}

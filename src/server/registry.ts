@@ -1,0 +1,119 @@
+import { INVALID_PARAMS, INVALID_REQUEST, RpcError } from '../protocol/errors.ts'
+import type { JsonObject } from '../protocol/json.ts'
+import type { Result } from '../protocol/types.ts'
+import type { Access, Context, Registration } from './context.ts'
+import { serializeOnce } from './shape.ts'
+
+/** Thrown for a caller whose token lacks a scope. Over HTTP it becomes a 403 with a challenge. */
+export class InsufficientScope extends RpcError {
+  readonly scopes: readonly string[]
+
+  constructor(scopes: readonly string[]) {
+    super(INVALID_REQUEST, `This needs the scopes "${scopes.join(' ')}"; authorize again with them`)
+    this.scopes = scopes
+  }
+}
+
+export interface Entry extends Access {
+  /** What lists show. */
+  definition: JsonObject
+}
+
+export interface RegistryOptions {
+  /** What an entry is called in errors. */
+  noun: string
+  listField: string
+  pageSize: number | undefined
+  onChange(): void
+}
+
+/** Tools, prompts, resources or templates: kept by key, listed in the order of their registration. */
+export class Registry<E extends Entry> {
+  /** Whether anything was ever registered, which is what declares the capability. */
+  used = false
+  readonly #options: RegistryOptions
+  readonly #entries = new Map<string, E>()
+  /** A cursor is the serial of a page's last entry, so it stays right as others come and go. */
+  readonly #serials = new WeakMap<E, number>()
+  #nextSerial = 1
+  #firstPage: Result | undefined
+
+  constructor(options: RegistryOptions) {
+    this.#options = options
+  }
+
+  add(key: string, entry: E): Registration {
+    const { noun } = this.#options
+    if (typeof key !== 'string' || key === '') throw new TypeError(`A ${noun} needs a name as its first argument`)
+    if (this.#entries.has(key)) {
+      throw new TypeError(`The ${noun} "${key}" is already registered; remove() it first, or choose another name`)
+    }
+    this.used = true
+    this.#entries.set(key, entry)
+    this.#serials.set(entry, this.#nextSerial++)
+    this.#changed()
+    return {
+      remove: () => {
+        if (this.#entries.get(key) === entry && this.#entries.delete(key)) this.#changed()
+      },
+    }
+  }
+
+  get(key: string): E | undefined {
+    return this.#entries.get(key)
+  }
+
+  values(): Iterable<E> {
+    return this.#entries.values()
+  }
+
+  /** The entry that a request names. To a caller who may not see it, it does not exist. */
+  require(key: string, ctx: Context): E {
+    const entry = this.#entries.get(key)
+    if (entry && admits(entry, ctx)) return entry
+    const { noun, listField } = this.#options
+    throw new RpcError(
+      INVALID_PARAMS,
+      `Unknown ${noun}: ${key.slice(0, 200)}. List the ${listField} to see their names.`,
+    )
+  }
+
+  list(given: unknown, ctx: Context): Result {
+    const cursor = given ?? undefined
+    if (cursor === undefined && this.#firstPage) return this.#firstPage
+    if (cursor !== undefined && !(typeof cursor === 'string' && /^\d+$/.test(cursor))) {
+      throw new RpcError(INVALID_PARAMS, 'Invalid cursor; pass the "nextCursor" of the page before, or none')
+    }
+    const { listField, pageSize } = this.#options
+    const all = [...this.#entries.values()]
+    const after = Number(cursor ?? 0)
+    const rest = all.filter((entry) => (this.#serials.get(entry) as number) > after && isVisible(entry, ctx))
+    const page = rest.slice(0, pageSize)
+    const nextCursor = page.length < rest.length ? String(this.#serials.get(page.at(-1) as E)) : undefined
+    const result = { [listField]: page.map((entry) => entry.definition), nextCursor }
+    if (all.some((entry) => entry.visible)) return { ...result, cacheScope: 'private' }
+    if (cursor === undefined) this.#firstPage = serializeOnce(result)
+    return result
+  }
+
+  #changed(): void {
+    this.#firstPage = undefined
+    this.#options.onChange()
+  }
+}
+
+export function isVisible(access: Access, ctx: Context): boolean {
+  return access.visible === undefined || access.visible(ctx)
+}
+
+export function hasScopes({ scopes }: Access, ctx: Context): boolean {
+  // Scopes come with a token, and only HTTP has one.
+  return !scopes || !ctx.headers || scopes.every((scope) => ctx.caller?.scopes?.includes(scope))
+}
+
+/** Whether the caller may see an entry. Throws when it may, but lacks the scopes to use it. */
+export function admits(access: Access, ctx: Context): boolean {
+  if (!isVisible(access, ctx)) return false
+  if (!hasScopes(access, ctx)) throw new InsufficientScope(access.scopes ?? [])
+  return true
+}

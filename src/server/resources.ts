@@ -1,0 +1,103 @@
+import { RESOURCE_NOT_FOUND, RpcError } from '../protocol/errors.ts'
+import { isObject } from '../protocol/json.ts'
+import type { Annotations, CacheHints, Described, ReadResourceResult, Resource, Result } from '../protocol/types.ts'
+import { UriTemplate } from '../protocol/uri-template.ts'
+import type { Access, Context, MaybePromise, Registration } from './context.ts'
+import type { Completers } from './prompts.ts'
+import { admits, type Entry, hasScopes, isVisible, Registry } from './registry.ts'
+
+export interface ResourceConfig extends Described, Access {
+  /** The default is the URI. */
+  name?: string
+  mimeType?: string
+  size?: number
+  annotations?: Annotations
+  /** How long a client may keep what it reads, and whether callers may share it. */
+  cache?: CacheHints
+}
+
+export interface TemplateConfig extends Omit<ResourceConfig, 'size'> {
+  complete?: Completers
+  /** The resources that match now, for `resources/list`. */
+  list?(ctx: Context): MaybePromise<Resource[]>
+}
+
+/** Text, bytes, a full result, or undefined when there is no such resource. */
+export type ResourceReturn = MaybePromise<string | Uint8Array | ReadResourceResult | undefined>
+
+type Values = Record<string, string | string[]>
+type Read = (values: Values, ctx: Context) => ResourceReturn
+type ResourceEntry = Entry & Pick<TemplateConfig, 'cache' | 'complete' | 'list'> & { read: Read }
+
+/** Fixed resources and templates, and the way from a URI to the one that serves it. */
+export class Resources {
+  readonly fixed: Registry<ResourceEntry>
+  readonly templates: Registry<ResourceEntry & { template: UriTemplate }>
+
+  constructor(pageSize: number | undefined, onChange: () => void) {
+    this.fixed = new Registry({ noun: 'resource', listField: 'resources', pageSize, onChange })
+    this.templates = new Registry({ noun: 'resource template', listField: 'resourceTemplates', pageSize, onChange })
+  }
+
+  add(uri: string, config: ResourceConfig, read: Read): Registration {
+    if (!URL.canParse(uri)) throw new TypeError(`"${uri}" is not a URI; give it a scheme, as in "notes://${uri}"`)
+    return this.fixed.add(uri, toEntry({ uri, name: uri }, config, read))
+  }
+
+  addTemplate(uriTemplate: string, config: TemplateConfig, read: Read): Registration {
+    const entry = toEntry({ uriTemplate, name: uriTemplate }, config, read)
+    return this.templates.add(uriTemplate, { ...entry, template: new UriTemplate(uriTemplate) })
+  }
+
+  /** The fixed resources, and on their last page whatever the templates list. */
+  async list(cursor: unknown, ctx: Context): Promise<Result> {
+    const page = this.fixed.list(cursor, ctx)
+    const listing = [...this.templates.values()].filter((entry) => entry.list)
+    if (listing.length === 0) return page
+    const wanted = page.nextCursor ? [] : listing.filter((entry) => isVisible(entry, ctx) && hasScopes(entry, ctx))
+    const found = await Promise.all(wanted.map((entry) => entry.list?.(ctx)))
+    return { ...page, resources: [page.resources, ...found].flat(), cacheScope: 'private' }
+  }
+
+  async read(uri: string, ctx: Context): Promise<Result> {
+    const found = this.#find(uri)
+    const body = found && admits(found.entry, ctx) ? await found.entry.read(found.values, ctx) : undefined
+    if (!found || body === undefined) throw resourceNotFound(uri)
+    const { cache, definition, visible, scopes } = found.entry
+    const hints = visible || scopes ? { ...cache, cacheScope: 'private' } : cache
+    const { mimeType } = definition
+    if (typeof body === 'string') return { contents: [{ uri, mimeType, text: body }], ...hints }
+    if (body instanceof Uint8Array) {
+      const blob = Buffer.from(body.buffer, body.byteOffset, body.length).toString('base64')
+      return { contents: [{ uri, mimeType, blob }], ...hints }
+    }
+    if (isObject(body) && Array.isArray(body.contents)) return { ...hints, ...body }
+    throw new TypeError(`The handler of ${uri} must return a string, bytes or { contents }`)
+  }
+
+  /** Whether a caller may hear of changes to a URI. It need not exist yet. */
+  mayWatch(uri: string, ctx: Context): boolean {
+    const entry = this.#find(uri)?.entry
+    return !entry || admits(entry, ctx)
+  }
+
+  #find(uri: string): { entry: ResourceEntry; values: Values } | undefined {
+    const fixed = this.fixed.get(uri)
+    if (fixed) return { entry: fixed, values: {} }
+    for (const entry of this.templates.values()) {
+      const values = entry.template.match(uri)
+      if (values) return { entry, values }
+    }
+    return undefined
+  }
+}
+
+export function resourceNotFound(uri: string): RpcError {
+  const message = `Resource not found: ${uri.slice(0, 500)}. List the resources and templates to see what there is.`
+  return new RpcError(RESOURCE_NOT_FOUND, message, { uri })
+}
+
+function toEntry(identity: Record<string, string>, config: TemplateConfig, read: Read): ResourceEntry {
+  const { visible, scopes, cache, complete, list, ...described } = config
+  return { definition: { ...identity, ...described }, visible, scopes, cache, complete, list, read }
+}

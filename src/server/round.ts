@@ -1,0 +1,127 @@
+import {
+  INTERNAL_ERROR,
+  INVALID_PARAMS,
+  messageOf,
+  RESOURCE_NOT_FOUND,
+  RpcError,
+  URL_ELICITATION_REQUIRED,
+} from '../protocol/errors.ts'
+import type { HttpHeaders } from '../protocol/headers.ts'
+import type { JsonObject } from '../protocol/json.ts'
+import { encodeError, encodeResult, type RequestId, type RpcRequest } from '../protocol/jsonrpc.ts'
+import { MODERN_REVISION } from '../protocol/revisions.ts'
+import type { Result } from '../protocol/types.ts'
+import type { Caller, ClientProfile } from './context.ts'
+import type { Core } from './core.ts'
+import type { Session } from './session.ts'
+
+/** A way to the client. */
+export interface Channel {
+  /** Sends a message. Returns false when nothing can carry it. */
+  send(message: string): boolean
+  /** Bytes written that the client has yet to read. */
+  readonly backlog: number
+  drained(): Promise<void>
+}
+
+/** Where the replies to one incoming message go. Each transport makes its own. */
+export interface Exchange extends Channel {
+  readonly caller?: Caller
+  readonly headers?: HttpHeaders
+  /** Set by the one transport that the modern revision does not have. */
+  readonly legacyOnly?: boolean
+  /** Called exactly once: with the response, or with nothing when none is due. `refused` means malformed. */
+  end(response?: string, error?: RpcError, refused?: boolean): void
+  release?(): void
+}
+
+/** How a call ended. */
+export type Outcome = Result | RpcError
+
+/** The text that tells callers apart, for binding sessions, state and tasks to their maker. */
+export function callerKey(caller: Caller | undefined): string {
+  return caller ? JSON.stringify([caller.issuer, caller.subject, caller.clientId]) : ''
+}
+
+/** One request and its one response. A call that asks a modern client questions spans several. */
+export class Round {
+  readonly id: RequestId
+  readonly method: string
+  readonly params: JsonObject
+  /** The message as it arrived, whatever a handler has since done to `params`. */
+  readonly text: string
+  readonly client: ClientProfile
+  readonly exchange: Exchange
+  readonly session: Session | undefined
+  done = false
+  onCancel: ((reason: Error) => void) | undefined
+  readonly #core: Core
+  #tracked = false
+
+  constructor(
+    core: Core,
+    request: RpcRequest,
+    text: string,
+    client: ClientProfile,
+    exchange: Exchange,
+    session: Session | undefined,
+  ) {
+    this.#core = core
+    this.id = request.id
+    this.method = request.method
+    this.params = request.params ?? {}
+    this.text = text
+    this.client = client
+    this.exchange = exchange
+    this.session = session
+  }
+
+  get modern(): boolean {
+    return this.client.revision === MODERN_REVISION
+  }
+
+  /** Lets cancellation and shutdown find a round that was not answered at once. */
+  track(): void {
+    this.#tracked = true
+    this.#core.running.add(this)
+    this.session?.rounds.set(this.id, this)
+  }
+
+  /** Responds, and returns the length of the response. */
+  settle(outcome: Outcome): number {
+    if (this.done) return 0
+    let error = outcome instanceof RpcError ? this.#errorForRevision(outcome) : undefined
+    let response: string
+    try {
+      response = error
+        ? encodeError(this.id, error)
+        : encodeResult(this.id, this.#core.shaper.serialize(this.method, outcome as Result, this.client.revision))
+    } catch (cause) {
+      error = new RpcError(INTERNAL_ERROR, `The result of ${this.method} cannot be sent as JSON: ${messageOf(cause)}`)
+      response = encodeError(this.id, error)
+    }
+    this.#end(response, error)
+    return response.length
+  }
+
+  /** Stops the call. The client hears `error` if one is given, and otherwise nothing more. */
+  cancel(reason: string, error?: RpcError): void {
+    if (this.done) return
+    if (error) this.settle(error)
+    else this.#end()
+    this.onCancel?.(new DOMException(reason, 'AbortError'))
+  }
+
+  #end(response?: string, error?: RpcError): void {
+    this.done = true
+    this.exchange.end(response, error)
+    if (!this.#tracked) return
+    if (this.session?.rounds.get(this.id) === this) this.session.rounds.delete(this.id)
+    this.#core.untrack(this)
+  }
+
+  #errorForRevision(error: RpcError): RpcError {
+    const retired = error.code === RESOURCE_NOT_FOUND || error.code === URL_ELICITATION_REQUIRED
+    return retired && this.modern ? new RpcError(INVALID_PARAMS, error.message, error.data) : error
+  }
+}

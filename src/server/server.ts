@@ -1,0 +1,120 @@
+import { decode } from '../protocol/jsonrpc.ts'
+import type { Schema } from '../protocol/schema/index.ts'
+import type { InProcessServer, ListKind, LogLevel, PromptArgument } from '../protocol/types.ts'
+import type { TemplateValues } from '../protocol/uri-template.ts'
+import type { Context, MaybePromise, MethodHandler, Middleware, Registration } from './context.ts'
+import { Core, type NotificationListener } from './core.ts'
+import { receive } from './dispatch.ts'
+import type { ServerOptions } from './options.ts'
+import { type PromptConfig, type PromptReturn, type PromptValues, promptEntry } from './prompts.ts'
+import type { ResourceConfig, ResourceReturn, TemplateConfig } from './resources.ts'
+import type { Exchange } from './round.ts'
+import { Session } from './session.ts'
+import { type ToolConfig, ToolEntry, type ToolHandler } from './tools.ts'
+
+/** How transports reach the state behind a server. */
+export let coreOf: (server: McpServer) => Core
+
+/** An MCP server for every revision. Register things once, then serve it over any number of transports. */
+export class McpServer implements InProcessServer {
+  readonly #core: Core
+
+  static {
+    coreOf = (server) => server.#core
+  }
+
+  constructor(options: ServerOptions) {
+    this.#core = new Core(options)
+  }
+
+  /** Adds a tool. Arguments are validated first; whatever the handler throws comes back as `isError`. */
+  tool<const In extends Schema | undefined = undefined, const Out extends Schema | undefined = undefined>(
+    name: string,
+    config: ToolConfig<In, Out>,
+    handler: ToolHandler<In, Out>,
+  ): Registration {
+    const { tools, limits } = this.#core
+    return tools.add(name, new ToolEntry(name, config as ToolConfig, handler as () => unknown, limits.depth))
+  }
+
+  /** Adds a resource at a fixed URI. */
+  resource(uri: string, config: ResourceConfig, read: (ctx: Context) => ResourceReturn): Registration {
+    return this.#core.resources.add(uri, config, (_values, ctx) => read(ctx))
+  }
+
+  /** Adds the resources that match an RFC 6570 template, such as `notes://{id}`. */
+  resourceTemplate<const Template extends string>(
+    template: Template,
+    config: TemplateConfig,
+    read: (values: TemplateValues<Template>, ctx: Context) => ResourceReturn,
+  ): Registration {
+    return this.#core.resources.addTemplate(template, config, read as () => ResourceReturn)
+  }
+
+  /** Adds a prompt. */
+  prompt<const Args extends readonly PromptArgument[] = []>(
+    name: string,
+    config: PromptConfig<Args>,
+    handler: (args: PromptValues<Args>, ctx: Context) => PromptReturn,
+  ): Registration {
+    return this.#core.prompts.add(name, promptEntry(name, config, handler))
+  }
+
+  /** Serves a method of your own, or replaces a built-in one. The name `*` takes every unknown method. */
+  method(name: string, handler: MethodHandler): void {
+    this.#core.methods.set(name, handler)
+  }
+
+  /** Adds middleware around every request. The first one added is the outermost. */
+  use(middleware: Middleware): void {
+    this.#core.middleware.push(middleware)
+  }
+
+  /** Hears every notification that a client sends. */
+  onNotification(listener: NotificationListener): void {
+    this.#core.notificationListeners.push(listener)
+  }
+
+  /** Tells clients that a list has changed. Adding and removing do this by themselves. */
+  listChanged(kind: ListKind): void {
+    this.#core.notifier.listChanged(kind)
+  }
+
+  /** Tells the subscribers of a resource that it has changed. */
+  resourceUpdated(uri: string): void {
+    this.#core.notifier.announce({ uri })
+  }
+
+  /** Logs to every legacy session. The modern revision has logs only within a request: see `ctx.log`. */
+  log(level: LogLevel, data: unknown, logger?: string): void {
+    this.#core.notifier.announce({ log: { level, data, logger } })
+  }
+
+  /** Opens a connection that carries whole messages as text: the seam for `connect({ server })` and for transports of your own. */
+  connect(send: (message: string) => void): { receive(message: string): void; close(): void } {
+    const exchange: Exchange = {
+      backlog: 0,
+      drained: async () => {},
+      send(message) {
+        if (!session.closed) send(message)
+        return !session.closed
+      },
+      end: (response) => response !== undefined && exchange.send(response),
+    }
+    const session = new Session(this.#core, exchange)
+    return {
+      receive: (message) => void receive(this.#core, decode(message), message, exchange, session),
+      close: () => session.close('The connection closed'),
+    }
+  }
+
+  /** Adds something to do at shutdown, after the last call has ended. */
+  onClose(hook: () => MaybePromise<unknown>): void {
+    this.#core.closeHooks.push(hook)
+  }
+
+  /** Takes no more requests, lets running calls finish (within `limits.shutdownMs`), and runs the close hooks. */
+  close(): Promise<void> {
+    return this.#core.close()
+  }
+}

@@ -1,0 +1,95 @@
+import { INTERNAL_ERROR, RpcError } from '../protocol/errors.ts'
+import type { JsonObject } from '../protocol/json.ts'
+import { encodeNotification, type RequestId } from '../protocol/jsonrpc.ts'
+import { PendingRequests } from '../protocol/pending.ts'
+import type { LogLevel, Question } from '../protocol/types.ts'
+import { MAX_BACKLOG } from './call.ts'
+import type { ClientProfile, SessionHandle } from './context.ts'
+import type { Core } from './core.ts'
+import { wantsLog } from './envelope.ts'
+import type { Listener } from './notifier.ts'
+import type { Channel, Round } from './round.ts'
+
+/** What a legacy client can alter after the handshake. */
+export type SessionChange = { logLevel?: LogLevel; subscribe?: string; unsubscribe?: string }
+
+/** A connection or a legacy HTTP session. It remembers only what a modern request would carry. */
+export class Session implements SessionHandle, Listener {
+  /** Set by `initialize`. */
+  client: ClientProfile | undefined
+  /** Carries messages that belong to no request. */
+  channel: Channel | undefined
+  /** Tells other replicas of a change. */
+  share: ((change: SessionChange) => Promise<void>) | undefined
+  readonly rounds = new Map<RequestId, Round>()
+  readonly questions = new PendingRequests()
+  readonly uris = new Set<string>()
+  /** Why the client can answer no more questions, once it cannot. */
+  silence: RpcError | undefined
+  readonly #core: Core
+  #id: string | undefined
+  #closeListeners: (() => void)[] | undefined = []
+
+  constructor(core: Core, channel?: Channel, id?: string) {
+    this.#core = core
+    this.channel = channel
+    this.#id = id
+  }
+
+  get id(): string {
+    this.#id ??= crypto.randomUUID()
+    return this.#id
+  }
+
+  get closed(): boolean {
+    return this.#closeListeners === undefined
+  }
+
+  wantsList(): boolean {
+    return this.client !== undefined
+  }
+
+  notify(method: string, params?: JsonObject): void {
+    if (this.client) this.deliver(method, params)
+  }
+
+  log(level: LogLevel, data: unknown, logger?: string): void {
+    if (this.client && wantsLog(this.client, level))
+      this.deliver('notifications/message', { level, data: data ?? null, logger })
+  }
+
+  async ask(question: Question, signal = new AbortController().signal): Promise<JsonObject> {
+    return (await this.#core.desk()).askSession(this, question, signal)
+  }
+
+  deliver(method: string, params?: JsonObject): void {
+    if (this.channel && this.channel.backlog < MAX_BACKLOG) this.channel.send(encodeNotification(method, params))
+  }
+
+  apply({ logLevel, subscribe, unsubscribe }: SessionChange): void {
+    if (this.closed) return
+    if (logLevel && this.client) this.client.logLevel = logLevel
+    if (subscribe !== undefined) this.#core.notifier.watch(this, subscribe)
+    if (unsubscribe !== undefined) this.#core.notifier.unwatch(this, unsubscribe)
+  }
+
+  onClose(listener: () => void): void {
+    if (this.#closeListeners) this.#closeListeners.push(listener)
+    else listener()
+  }
+
+  /** Fails the open questions, and any later ones. */
+  stopAsking(reason: string): void {
+    this.silence ??= new RpcError(INTERNAL_ERROR, `The question went unanswered: ${reason}`)
+    this.questions.rejectAll(this.silence)
+  }
+
+  close(reason: string): void {
+    const listeners = this.#closeListeners
+    this.#closeListeners = undefined
+    for (const round of [...this.rounds.values()]) round.cancel(reason, new RpcError(INTERNAL_ERROR, reason))
+    if (this.questions.size > 0) this.stopAsking(reason)
+    this.#core.notifier.remove(this)
+    for (const listener of listeners ?? []) listener()
+  }
+}

@@ -1,0 +1,159 @@
+import { INVALID_PARAMS, messageOf, RpcError } from '../protocol/errors.ts'
+import { checkParamHeaders, type HeaderParam, headerParams } from '../protocol/headers.ts'
+import { isObject, type JsonObject } from '../protocol/json.ts'
+import { TASKS_EXTENSION } from '../protocol/revisions.ts'
+import {
+  compileSchema,
+  formatIssues,
+  type Infer,
+  type InferInput,
+  prepareSchema,
+  type Schema,
+} from '../protocol/schema/index.ts'
+import type { CallToolResult, ContentBlock, Described, ToolAnnotations } from '../protocol/types.ts'
+import type { Call } from './call.ts'
+import type { Access, Context, MaybePromise } from './context.ts'
+import { missingCapability } from './envelope.ts'
+import type { Entry } from './registry.ts'
+
+export interface ToolConfig<In extends Schema | undefined = Schema, Out extends Schema | undefined = Schema>
+  extends Described,
+    Access {
+  /** JSON Schema, or a schema of any Standard Schema library. Without one the tool takes no arguments. */
+  inputSchema?: In
+  outputSchema?: Out
+  annotations?: ToolAnnotations
+  /** Sample arguments. They are checked now, and advertised as the input schema's `examples`. */
+  examples?: readonly JsonObject[]
+  /** Starts the handler again for each round of questions, so that nothing is kept in memory between them. */
+  replay?: boolean
+  /** Runs as a task for clients that take tasks. With 'required', a modern client that does not is refused. */
+  task?: boolean | 'required'
+}
+
+/** Text, or a full result. With `structuredContent` alone, its JSON becomes the text. */
+export type ToolReturn<Structured = unknown> =
+  | string
+  | undefined
+  | { content?: ContentBlock[]; structuredContent?: Structured; isError?: boolean; _meta?: JsonObject }
+
+export type ToolHandler<In extends Schema | undefined = Schema, Out extends Schema | undefined = Schema> = (
+  args: In extends Schema ? Infer<In> : JsonObject,
+  ctx: Context,
+  // biome-ignore lint/suspicious/noConfusingVoidType: a tool with nothing to say returns nothing
+) => MaybePromise<ToolReturn<Out extends Schema ? InferInput<Out> : unknown> | void>
+
+type Prepared = ReturnType<typeof prepareSchema>
+type Handler = (args: unknown, ctx: Context) => unknown
+
+/** A registered tool: its schemas are compiled once, here. */
+export class ToolEntry implements Entry {
+  readonly definition: JsonObject
+  readonly visible: Access['visible']
+  readonly scopes: Access['scopes']
+  readonly #name: string
+  readonly #handler: Handler
+  readonly #input: Prepared
+  readonly #output: Prepared | undefined
+  readonly #headerParams: HeaderParam[]
+  readonly #replay: boolean
+  readonly #task: ToolConfig['task']
+
+  constructor(name: string, config: ToolConfig, handler: Handler, maxDepth: number) {
+    const { inputSchema = {}, outputSchema, examples, replay = false, task, visible, scopes, ...described } = config
+    try {
+      if (typeof handler !== 'function') throw new TypeError('call server.tool(name, config, handler)')
+      this.#input = prepareSchema(inputSchema, 'input', { maxDepth })
+      this.#output = outputSchema && prepareSchema(outputSchema, 'output', { maxDepth })
+      this.#headerParams = headerParams(this.#input.json)
+      if (examples) checkExamples(examples, this.#input.json)
+    } catch (cause) {
+      throw new TypeError(`Cannot register the tool "${name}": ${messageOf(cause)}`, { cause })
+    }
+    const advertised = examples ? { ...this.#input.json, examples } : this.#input.json
+    this.definition = { name, ...described, inputSchema: advertised, outputSchema: this.#output?.json }
+    this.visible = visible
+    this.scopes = scopes
+    this.#name = name
+    this.#handler = handler
+    this.#replay = replay
+    this.#task = task
+  }
+
+  /** Stays synchronous for as long as the schemas and the handler do. */
+  call(args: unknown, call: Call): MaybePromise<CallToolResult> {
+    if (!isObject(args)) throw new RpcError(INVALID_PARAMS, '"arguments" must be an object of named values')
+    if (call.round.modern) {
+      if (call.headers) checkParamHeaders(this.#headerParams, args, call.headers)
+      if (this.#task === 'required' && !call.takesTasks) throw tasksRequired()
+    }
+    call.replay = this.#replay
+    try {
+      const result = andThen(this.#input.parse(args), (parsed) => {
+        if (parsed.issues) return failure(`Invalid arguments for ${this.#name}: ${formatIssues(parsed.issues)}`)
+        const returned = this.#task
+          ? call.startTask().then(() => this.#handler(parsed.value, call))
+          : this.#handler(parsed.value, call)
+        return andThen(returned, (value) => this.#toResult(value))
+      })
+      return result instanceof Promise ? result.catch(toFailure) : result
+    } catch (error) {
+      return toFailure(error)
+    }
+  }
+
+  #toResult(returned: unknown): MaybePromise<CallToolResult> {
+    let result: Partial<CallToolResult>
+    if (typeof returned === 'string') result = { content: [{ type: 'text', text: returned }] }
+    else if (returned === undefined) result = { content: [] }
+    else if (isResult(returned)) result = returned
+    else return failure(`${this.#name} ran, but its handler must return a string, { content } or { structuredContent }`)
+
+    if (!this.#output || result.isError) return withText(result)
+    if (result.structuredContent === undefined) {
+      return failure(`${this.#name} ran, but returned no structuredContent, which its outputSchema promises`)
+    }
+    return andThen(this.#output.parse(result.structuredContent), (parsed) =>
+      parsed.issues
+        ? failure(`${this.#name} ran, but its result does not fit its outputSchema: ${formatIssues(parsed.issues)}`)
+        : withText({ ...result, structuredContent: parsed.value }),
+    )
+  }
+}
+
+export function tasksRequired(): RpcError {
+  return missingCapability('the tasks extension', { extensions: { [TASKS_EXTENSION]: {} } })
+}
+
+function checkExamples(examples: readonly JsonObject[], schema: JsonObject): void {
+  const validate = compileSchema(schema)
+  for (const [index, example] of examples.entries()) {
+    const issues = validate(example)
+    if (issues.length > 0) throw new TypeError(`example ${index + 1} does not fit inputSchema: ${formatIssues(issues)}`)
+  }
+}
+
+function isResult(value: unknown): value is Partial<CallToolResult> {
+  if (!isObject(value)) return false
+  return value.content === undefined ? value.structuredContent !== undefined : Array.isArray(value.content)
+}
+
+function withText(result: Partial<CallToolResult>): CallToolResult {
+  if (result.content) return result as CallToolResult
+  return { content: [{ type: 'text', text: JSON.stringify(result.structuredContent) }], ...result }
+}
+
+function failure(text: string): CallToolResult {
+  return { content: [{ type: 'text', text }], isError: true }
+}
+
+/** A tool's own failure is a result, which the model can read. An RpcError is meant for the client. */
+function toFailure(error: unknown): CallToolResult {
+  if (error instanceof RpcError) throw error
+  return failure(messageOf(error))
+}
+
+function andThen<T, U>(value: MaybePromise<T>, next: (value: T) => MaybePromise<U>): MaybePromise<U> {
+  const pending = typeof (value as PromiseLike<T> | undefined)?.then === 'function'
+  return pending ? Promise.resolve(value).then(next) : next(value as T)
+}
