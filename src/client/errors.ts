@@ -29,3 +29,30 @@ export class TimeoutError extends Error {
 export class AuthorizationError extends Error {
   override name = 'AuthorizationError'
 }
+
+/** The server answered, but not as it promised to. The request has run, and `result` is the answer. */
+export class InvalidResultError extends Error {
+  override name = 'InvalidResultError'
+  readonly result: unknown
+
+  constructor(message: string, result: unknown) {
+    super(message)
+    this.result = result
+  }
+}
+
+/** A failure that may pass, such as a cut socket or a 502. */
+export class TransientError extends ConnectionError {}
+
+/** The server no longer knows our session or revision, and refused the request unread. */
+export class ExpiredError extends ConnectionError {}
+
+/** The start of foreign text, on one line, for quoting in a message. */
+export function excerpt(text: string): string {
+  const line = text.slice(0, 400).replace(/[\s\p{Cc}]+/gu, ' ')
+  return text.length > 400 ? `${line.trim()}…` : line.trim()
+}
+
+export function tooLarge(maxBytes: number): ConnectionError {
+  return new ConnectionError(`The server sent a message of over ${maxBytes} bytes; raise maxMessageBytes to accept it`)
+}

@@ -70,6 +70,8 @@ export interface ClientOptions {
   onElicit?(params: ElicitParams, signal: AbortSignal): ElicitResult | Promise<ElicitResult>
   onSample?(params: SampleParams, signal: AbortSignal): SampleResult | Promise<SampleResult>
   onRoots?(signal: AbortSignal): Root[] | Promise<Root[]>
+  /** Answers questions in their wire form, in place of the three above. Declare them in `capabilities`. */
+  onQuestion?(key: string, question: Question, signal: AbortSignal): Promise<JsonObject>
   /** Log messages that no request's own `onLog` takes. */
   onLog?(message: LogMessage): void
   /** A list has changed, or may have while the connection was down. */

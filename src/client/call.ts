@@ -1,0 +1,143 @@
+import type { JsonObject } from '../protocol/json.ts'
+import { METHODS } from '../protocol/methods.ts'
+import { PendingRequests } from '../protocol/pending.ts'
+import type { Revision } from '../protocol/revisions.ts'
+import type { LogLevel } from '../protocol/types.ts'
+import { TimeoutError } from './errors.ts'
+import type { Outgoing } from './links/link.ts'
+import type { RequestOptions } from './options.ts'
+import { Abortable, MAX_TIMER_MS } from './waiting.ts'
+
+/** Deadlines are checked no more often than this, so that many staggered ones cost few sweeps. */
+const SWEEP_MS = 10
+
+/** One request on the wire. It aborts when it fails, which ends the questions asked on its behalf. */
+export class Call extends Abortable implements Outgoing {
+  readonly id: number
+  readonly method: string
+  readonly params: JsonObject | undefined
+  readonly options: RequestOptions
+  /** Whether it runs the server's own code, which may report progress, log and ask questions. */
+  readonly isWork: boolean
+  revision: Revision | undefined
+  headers: Record<string, string> | undefined
+  logLevel: LogLevel | undefined
+  timeoutMs = Infinity
+  /** When it times out, on the clock of `performance.now()`. */
+  due = Infinity
+  /** How many things, such as open questions, are stopping its clock. */
+  holds = 0
+  stopWatching: (() => void) | undefined
+  readonly #resolve: (result: JsonObject) => void
+  readonly #reject: (error: unknown) => void
+
+  constructor(
+    id: number,
+    method: string,
+    params: JsonObject | undefined,
+    options: RequestOptions,
+    resolve: (result: JsonObject) => void,
+    reject: (error: unknown) => void,
+  ) {
+    super()
+    const traits = METHODS.get(method)
+    this.id = id
+    this.method = method
+    this.params = params
+    this.options = options
+    this.isWork = traits === undefined || traits.mayAsk === true
+    this.#resolve = resolve
+    this.#reject = reject
+  }
+
+  resolve(result: JsonObject): void {
+    this.stopWatching?.()
+    this.#resolve(result)
+  }
+
+  reject(error: unknown): void {
+    this.stopWatching?.()
+    this.#reject(error)
+    this.abort(error)
+  }
+}
+
+/** The calls in flight on one connection, with one timer for all their deadlines. */
+export class Calls extends PendingRequests<Call> {
+  onEmpty: (() => void) | undefined
+  readonly #onTimeout: (call: Call, error: TimeoutError) => void
+  #timer: NodeJS.Timeout | undefined
+  #nextSweep = Infinity
+
+  constructor(onTimeout: (call: Call, error: TimeoutError) => void) {
+    super()
+    this.#onTimeout = onTimeout
+  }
+
+  add(call: Call): void {
+    // The timer keeps the process alive only while somebody waits.
+    if (this.size === 0) this.#timer?.ref()
+    this.set(call.id, call)
+    this.touch(call)
+  }
+
+  override delete(id: number | string): boolean {
+    const deleted = super.delete(id)
+    if (this.size === 0) {
+      this.#timer?.unref()
+      this.onEmpty?.()
+    }
+    return deleted
+  }
+
+  /** Starts a call's clock again. */
+  touch(call: Call): void {
+    call.due = performance.now() + call.timeoutMs
+    if (call.due < this.#nextSweep) this.#schedule(call.due)
+  }
+
+  /** Stops the clocks of some calls until `work` is done. */
+  async hold<T>(calls: Call[], work: Promise<T>): Promise<T> {
+    for (const call of calls) call.holds++
+    try {
+      return await work
+    } finally {
+      for (const call of calls) if (--call.holds === 0 && this.has(call.id)) this.touch(call)
+    }
+  }
+
+  /** The one call that passes `test`, or undefined when there are none or several. */
+  only(test: (call: Call) => boolean): Call | undefined {
+    let found: Call | undefined
+    for (const call of this.values()) {
+      if (!test(call)) continue
+      if (found) return undefined
+      found = call
+    }
+    return found
+  }
+
+  #schedule(due: number): void {
+    clearTimeout(this.#timer)
+    this.#nextSweep = due
+    this.#timer = setTimeout(this.#sweep, Math.min(Math.max(due - performance.now(), SWEEP_MS), MAX_TIMER_MS))
+  }
+
+  readonly #sweep = (): void => {
+    const now = performance.now()
+    let next = Infinity
+    this.#nextSweep = Infinity
+    for (const call of this.values()) {
+      if (call.holds > 0) continue
+      if (call.due > now) next = Math.min(next, call.due)
+      else this.#onTimeout(call, timeoutOf(call))
+    }
+    if (next < this.#nextSweep) this.#schedule(next)
+  }
+}
+
+function timeoutOf({ method, params, timeoutMs }: Call): TimeoutError {
+  const name = params?.[METHODS.get(method)?.nameField ?? '']
+  const what = typeof name === 'string' ? `${method} "${name}"` : method
+  return new TimeoutError(`${what} timed out with no answer or progress for ${timeoutMs} ms; timeoutMs sets the limit`)
+}

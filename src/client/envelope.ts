@@ -1,0 +1,78 @@
+// What the client says of itself, and how that rides on a request.
+import { isObject, type JsonObject, stringify } from '../protocol/json.ts'
+import { META, MODERN_REVISION, TASKS_EXTENSION } from '../protocol/revisions.ts'
+import type { ClientCapabilities, Implementation, LogLevel } from '../protocol/types.ts'
+import type { Call } from './call.ts'
+import type { ClientOptions, RequestOptions } from './options.ts'
+
+const DEFAULT_INFO: Implementation = { name: 'ferrule', version: '0.1.0' }
+/** These describe one hop. In `_meta` that a proxy passes on, they are the previous hop's. */
+const HOP_KEYS: string[] = [
+  'progressToken',
+  META.protocolVersion,
+  META.clientCapabilities,
+  META.clientInfo,
+  META.logLevel,
+]
+
+/** The least severe log messages that these options ask for, if any. */
+export function logLevelOf(options: ClientOptions | RequestOptions, inherited?: LogLevel): LogLevel | undefined {
+  return options.logLevel ?? inherited ?? (options.onLog && 'info')
+}
+
+export class Envelope {
+  readonly info: Implementation
+  /** As declared in `initialize`. */
+  readonly capabilities: ClientCapabilities
+  readonly logLevel: LogLevel | undefined
+  /** The `_meta` members of every modern request, serialized once. */
+  readonly #members: string
+
+  constructor(options: ClientOptions) {
+    const implied = (roots: object): ClientCapabilities => ({
+      ...(options.onElicit && { elicitation: { form: {}, url: {} } }),
+      ...(options.onSample && { sampling: {} }),
+      ...(options.onRoots && { roots }),
+      ...options.capabilities,
+    })
+    this.info = options.clientInfo ?? DEFAULT_INFO
+    this.capabilities = implied({ listChanged: true })
+    this.logLevel = logLevelOf(options)
+    this.#members = this.#modernMembers(implied({}))
+  }
+
+  /** A request as text. Its id doubles as its progress token. */
+  encode({ id, method, params, revision, options, logLevel, isWork }: Call): string {
+    let meta = ''
+    let wantsProgress = isWork || options.onProgress !== undefined
+    if (revision === MODERN_REVISION) {
+      meta = `,${options.capabilities ? this.#modernMembers(options.capabilities) : this.#members}`
+      if (logLevel) meta += `,"${META.logLevel}":${stringify(logLevel)}`
+    }
+    if (params?._meta !== undefined || options.meta) {
+      const given: JsonObject = { ...(isObject(params?._meta) && params._meta), ...options.meta }
+      wantsProgress ||= given.progressToken !== undefined
+      const kept = members(Object.fromEntries(Object.entries(given).filter(([key]) => !HOP_KEYS.includes(key))))
+      if (kept) meta += `,${kept}`
+      params = { ...params, _meta: undefined }
+    }
+    if (wantsProgress) meta = `"progressToken":${id}${meta}`
+    else meta = meta.slice(1)
+    const rest = params ? members(params) : ''
+    const body = meta ? `${rest}${rest && ','}"_meta":{${meta}}` : rest
+    return `{"jsonrpc":"2.0","id":${id},"method":${stringify(method)},"params":{${body}}}`
+  }
+
+  #modernMembers(capabilities: ClientCapabilities): string {
+    return members({
+      [META.protocolVersion]: MODERN_REVISION,
+      [META.clientInfo]: this.info,
+      [META.clientCapabilities]: { ...capabilities, extensions: { [TASKS_EXTENSION]: {}, ...capabilities.extensions } },
+    })
+  }
+}
+
+/** An object's JSON without its braces. */
+function members(value: JsonObject): string {
+  return stringify(value).slice(1, -1)
+}

@@ -1,0 +1,224 @@
+// Finds the era and the transport that a server speaks, at the cost of one process.
+import {
+  HEADER_MISMATCH,
+  MISSING_CLIENT_CAPABILITY,
+  RpcError,
+  UNSUPPORTED_PROTOCOL_VERSION,
+} from '../protocol/errors.ts'
+import { isObject, type JsonObject } from '../protocol/json.ts'
+import { LEGACY_REVISIONS, META, MODERN_REVISION, REVISIONS, type Revision } from '../protocol/revisions.ts'
+import type { Implementation } from '../protocol/types.ts'
+import type { Connection, ServerFacts } from './connection.ts'
+import { ConnectionError, excerpt, TimeoutError, TransientError } from './errors.ts'
+import type { ClientOptions, Transport } from './options.ts'
+import { backoff, DEFAULT_TIMEOUT_MS, ignore, pause, settlesWithin } from './waiting.ts'
+
+/** How long a pipe may stay silent after `server/discover` before `initialize` follows it. */
+const PIPE_PATIENCE_MS = 1000
+/** How long `initialize` may then stay unanswered by a server that has answered `server/discover`. */
+const SECOND_ANSWER_MS = 3000
+const HTTP_PATIENCE_MS = 10_000
+const MAX_RETRIES = 3
+
+/** What `server/discover` showed: a modern server, or else the revision to offer in `initialize`. */
+type Verdict = { modern: ServerFacts } | { modern?: undefined; offer?: Revision; doubt?: Error }
+
+/** Opens connections to one server, and remembers what it turned out to speak. */
+export class Handshake {
+  readonly #transports: Transport[]
+  readonly #open: (transport: Transport) => Connection
+  readonly #options: ClientOptions
+  readonly #signal: AbortSignal
+  /** Set once the server has proved to be legacy, so that it is not probed again. */
+  #legacyOver: Transport | undefined
+
+  constructor(
+    transports: Transport[],
+    open: (transport: Transport) => Connection,
+    options: ClientOptions,
+    signal: AbortSignal,
+  ) {
+    this.#transports = transports
+    this.#open = open
+    this.#options = options
+    this.#signal = signal
+  }
+
+  async connect(): Promise<Connection> {
+    const [first = 'http'] = this.#transports
+    if (this.#legacyOver) {
+      try {
+        return await this.#legacy(this.#legacyOver)
+      } catch (error) {
+        // An outage says nothing new, but a refusal may mean that the server was upgraded.
+        if (!(error instanceof RpcError || isRefusal(error))) throw error
+        this.#legacyOver = undefined
+      }
+    }
+    if (first === 'sse') return this.#legacy(first)
+    return first === 'http' ? this.#overHttp() : this.#overPipe(first)
+  }
+
+  async #overPipe(transport: Transport): Promise<Connection> {
+    if (this.#options.era === 'legacy') return this.#legacy(transport)
+    try {
+      return await this.#using(transport, async (connection) => {
+        const probe = this.#discover(connection)
+        const isSilent = this.#options.era !== 'modern' && !(await settlesWithin(probe, PIPE_PATIENCE_MS))
+        if (isSilent) return this.#askBoth(connection, probe)
+        const verdict = await probe
+        return verdict.modern ?? this.#initialize(connection, verdict.offer)
+      })
+    } catch (error) {
+      // Some legacy servers exit on any first message but initialize.
+      if (error instanceof TransientError && !this.#options.era) return this.#legacy(transport)
+      throw error
+    }
+  }
+
+  /**
+   * The server is slow to start, or ignores what it does not know. Once `initialize` is sent, its outcome decides,
+   * since a server of both eras that accepts it may refuse modern requests from then on.
+   */
+  async #askBoth(connection: Connection, probe: Promise<Verdict>): Promise<ServerFacts> {
+    const greeting = this.#initialize(connection)
+    const unanswered = probe.then(async (verdict) =>
+      verdict.modern && !(await settlesWithin(greeting, SECOND_ANSWER_MS)) ? verdict.modern : greeting,
+    )
+    try {
+      return await Promise.race([greeting, unanswered.catch(() => greeting)])
+    } catch (error) {
+      const { modern } = error instanceof RpcError ? await probe : { modern: undefined }
+      if (modern) return modern
+      throw error
+    }
+  }
+
+  async #overHttp(): Promise<Connection> {
+    let doubt: Error | undefined
+    let greeted = false
+    try {
+      const connection = await this.#using('http', async (connection) => {
+        const verdict: Verdict = this.#options.era === 'legacy' ? {} : await this.#discover(connection)
+        if (verdict.modern) return verdict.modern
+        doubt = verdict.doubt
+        greeted = true
+        return this.#initialize(connection, verdict.offer)
+      })
+      if (doubt) this.#legacyOver = undefined
+      return connection
+    } catch (error) {
+      if (!greeted || !isRefusal(error) || !this.#transports.includes('sse')) throw error
+      return this.#legacy('sse').catch((sseError) => {
+        if (doubt) throw doubt
+        if (!isRefusal(sseError) || sseError.status === undefined) throw sseError
+        const message = `Found no MCP server. Check the URL's path, which is often /mcp or /sse. ${error.message}`
+        throw new ConnectionError(message, { cause: sseError, status: error.status, mayHaveRun: false })
+      })
+    }
+  }
+
+  #legacy(transport: Transport): Promise<Connection> {
+    return this.#using(transport, (connection) => this.#initialize(connection))
+  }
+
+  /** Opens a connection and learns about the server through `greet`. If that fails, nothing is left open. */
+  async #using(transport: Transport, greet: (connection: Connection) => Promise<ServerFacts>): Promise<Connection> {
+    this.#signal.throwIfAborted()
+    const connection = this.#open(transport)
+    try {
+      connection.server = await greet(connection)
+      if (!connection.isModern) {
+        await this.#retrying(connection, () => connection.notify('notifications/initialized')).catch((error) => {
+          // A server that cannot take the notification may still take requests.
+          if (!isRefusal(error)) throw error
+        })
+        this.#legacyOver = transport
+      }
+      return connection
+    } catch (error) {
+      connection.close().catch(ignore)
+      throw error
+    }
+  }
+
+  async #discover(connection: Connection, isRepeat = false): Promise<Verdict> {
+    const pinned = this.#options.era === 'modern'
+    const limit = this.#options.timeoutMs ?? DEFAULT_TIMEOUT_MS
+    const timeoutMs = connection.link.transport === 'http' && !pinned ? Math.min(limit, HTTP_PATIENCE_MS) : limit
+    let versions: unknown
+    try {
+      const result = await this.#retrying(connection, () => connection.request('server/discover', {}, { timeoutMs }))
+      versions = result.supportedVersions
+      if (Array.isArray(versions) && versions.includes(MODERN_REVISION)) {
+        const info = isObject(result._meta) ? result._meta[META.serverInfo] : undefined
+        return { modern: factsOf(MODERN_REVISION, result, info ?? result.serverInfo) }
+      }
+    } catch (error) {
+      if (error instanceof RpcError) {
+        if (error.code === HEADER_MISMATCH || error.code === MISSING_CLIENT_CAPABILITY) throw error
+        if (error.code === UNSUPPORTED_PROTOCOL_VERSION) versions = (isObject(error.data) && error.data.supported) || []
+        if (Array.isArray(versions) && versions.includes(MODERN_REVISION)) {
+          if (isRepeat) throw error
+          return this.#discover(connection, true)
+        }
+      } else if (!isRefusal(error)) {
+        // A probe that hangs or breaks the server leaves the handshake worth a try, but is no verdict to keep.
+        if (pinned || !breaksOnProbe(error) || connection.link.transport !== 'http') throw error
+        return { doubt: error }
+      }
+    }
+    const offer = LEGACY_REVISIONS.find((revision) => !Array.isArray(versions) || versions.includes(revision))
+    if (!offer) throw noCommonRevision(versions)
+    if (pinned) throw new ConnectionError(`The server does not speak ${MODERN_REVISION}; leave the era unpinned`)
+    return { offer }
+  }
+
+  async #initialize(connection: Connection, offer: Revision = LEGACY_REVISIONS[0]): Promise<ServerFacts> {
+    const { capabilities, info } = connection.envelope
+    const params = { protocolVersion: offer, capabilities, clientInfo: info }
+    const result = await this.#retrying(connection, () => connection.request('initialize', params, {}))
+    const revision = LEGACY_REVISIONS.find((each) => each === result.protocolVersion)
+    if (!revision) throw noCommonRevision(result.protocolVersion)
+    return factsOf(revision, result, result.serverInfo)
+  }
+
+  /** A handshake is safe to repeat, and behind a load balancer the next try may reach a live replica. */
+  async #retrying<T>(connection: Connection, step: () => Promise<T>): Promise<T> {
+    for (let failures = 0; ; failures++) {
+      try {
+        return await step()
+      } catch (error) {
+        const mayPass = error instanceof TransientError && connection.link.transport === 'http'
+        if (!mayPass || failures === MAX_RETRIES) throw error
+        await pause(backoff(failures), this.#signal)
+      }
+    }
+  }
+}
+
+/** Whether something answered, and not with MCP. Outages and demands for credentials are not refusals. */
+function isRefusal(error: unknown): error is ConnectionError {
+  if (!(error instanceof ConnectionError) || error instanceof TransientError) return false
+  return error.status === undefined ? error.mayHaveRun : error.status !== 408 && error.status !== 429
+}
+
+function breaksOnProbe(error: unknown): error is Error {
+  if (error instanceof TimeoutError) return true
+  return error instanceof TransientError && error.mayHaveRun && (error.status ?? 500) <= 501
+}
+
+function noCommonRevision(theirs: unknown): Error {
+  const named = excerpt(JSON.stringify(theirs) ?? 'no revision')
+  const message = `The server speaks ${named}, and this client speaks ${REVISIONS.join(', ')}; update one of them`
+  return new ConnectionError(message, { mayHaveRun: false })
+}
+
+function factsOf(revision: Revision, { capabilities, instructions }: JsonObject, info: unknown): ServerFacts {
+  return {
+    revision,
+    capabilities: isObject(capabilities) ? capabilities : {},
+    info: isObject(info) ? (info as Implementation) : undefined,
+    instructions: typeof instructions === 'string' ? instructions : undefined,
+  }
+}

@@ -1,0 +1,149 @@
+// One HTTP exchange, over node:http or a given fetch.
+import type { Agent, ClientRequest, IncomingMessage, RequestOptions } from 'node:http'
+import type { Socket } from 'node:net'
+import { urlToHttpOptions } from 'node:url'
+import { describeNetworkError } from '../../system/network.ts'
+import { TransientError } from '../errors.ts'
+import type { HttpTarget } from '../options.ts'
+import { type Abortable, ignore } from '../waiting.ts'
+
+export interface HttpRequest {
+  method: 'GET' | 'POST' | 'DELETE'
+  headers: Record<string, string>
+  body?: string
+}
+
+export interface HttpResponse {
+  url: URL
+  status: number
+  header(name: string): string | undefined
+  /** Reads the body to its end. If `onChunk` throws, it hangs up and rejects with that. */
+  read(onChunk: (chunk: Uint8Array) => void): Promise<void>
+}
+
+/** Network failures are TransientErrors that say whether the request may have run. */
+export interface Carrier {
+  send(url: URL, request: HttpRequest, abortable: Abortable): Promise<HttpResponse>
+  close(): void
+}
+
+/** Below the 5 s after which common servers drop an idle socket, so that we do not write to one as it closes. */
+const IDLE_SOCKET_MS = 4000
+const NEVER_CONNECTED = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT']
+
+function networkError(cause: unknown, url: URL, mayHaveRun: boolean): TransientError {
+  return new TransientError(describeNetworkError(cause, url), { cause, mayHaveRun })
+}
+
+/** A carrier for one origin, with its own pool of sockets. */
+export async function nodeCarrier(origin: URL): Promise<Carrier> {
+  const http = origin.protocol === 'https:' ? await import('node:https') : await import('node:http')
+  // The global agent's options hold Node's own proxy settings, and any certificates that the host has added.
+  const inherited = (http.globalAgent as Agent & { options?: object }).options
+  const agent = new http.Agent({ ...inherited, keepAlive: true, timeout: IDLE_SOCKET_MS })
+  const targets = new WeakMap<URL, RequestOptions>()
+  const send: Carrier['send'] = (url, request, abortable) =>
+    new Promise((resolve, reject) => {
+      if (abortable.aborted) throw abortable.signal.reason
+      if (!targets.has(url)) targets.set(url, urlToHttpOptions(url))
+      const { hostname, port, path, auth } = targets.get(url) as RequestOptions
+      const { method, headers, body } = request
+      const outgoing = http.request({ hostname, port, path, auth, agent, method, headers })
+      let sent = false
+      abortable.interrupt = () => outgoing.destroy()
+      outgoing.on('socket', (socket) =>
+        whenUsable(outgoing, socket, () => {
+          sent = true
+          outgoing.end(body)
+        }),
+      )
+      outgoing.on('response', (incoming) => resolve(nodeResponse(incoming, url, abortable)))
+      outgoing.on('error', (error) => {
+        if (!sent && outgoing.reusedSocket) resolve(send(url, request, abortable))
+        else reject(networkError(error, url, sent))
+      })
+    })
+  return { send, close: () => agent.destroy() }
+}
+
+/**
+ * Holds a request back until its socket is known to be good, so that a failure before then proves that it did not run.
+ * A pooled socket may have been closed unnoticed; two immediates span a poll of the event loop, which notices.
+ */
+function whenUsable(request: ClientRequest, socket: Socket, write: () => void): void {
+  const check = (): void => {
+    if (socket.writable && !socket.readableEnded) write()
+    else request.destroy()
+  }
+  if (socket.connecting) socket.once('encrypted' in socket ? 'secureConnect' : 'connect', write)
+  else setImmediate(setImmediate, check)
+}
+
+function nodeResponse(incoming: IncomingMessage, url: URL, abortable: Abortable): HttpResponse {
+  return {
+    url,
+    status: incoming.statusCode ?? 0,
+    header: (name) => incoming.headers[name]?.toString(),
+    read: (onChunk) =>
+      new Promise((resolve, reject) => {
+        incoming.on('data', (chunk) => {
+          try {
+            onChunk(chunk)
+          } catch (error) {
+            reject(error)
+            incoming.destroy()
+          }
+        })
+        incoming.on('end', () => {
+          // The socket goes back to the pool, out of reach of a late abort.
+          abortable.interrupt = undefined
+          resolve()
+        })
+        incoming.on('close', () => {
+          if (!incoming.readableEnded) reject(networkError(incoming.errored ?? new Error('aborted'), url, true))
+        })
+      }),
+  }
+}
+
+export function fetchCarrier(fetch: NonNullable<HttpTarget['fetch']>): Carrier {
+  return {
+    async send(url, request, abortable) {
+      try {
+        const response = await fetch(url.href, { ...request, redirect: 'manual', signal: abortable.signal })
+        return fetchResponse(response, url, abortable)
+      } catch (error) {
+        const code = (error as { cause?: { code?: string } } | undefined)?.cause?.code
+        throw networkError(error, url, !NEVER_CONNECTED.includes(code ?? ''))
+      }
+    },
+    close: ignore,
+  }
+}
+
+function fetchResponse(response: Response, url: URL, abortable: Abortable): HttpResponse {
+  return {
+    url,
+    status: response.status,
+    header: (name) => response.headers.get(name) ?? undefined,
+    async read(onChunk) {
+      const reader = response.body?.getReader()
+      if (!reader) return
+      // A fetch that calls a handler directly does not tie the body to the signal.
+      const hangUp = (): void => void reader.cancel().catch(ignore)
+      const cut = (error: unknown): never => {
+        throw networkError(error, url, true)
+      }
+      abortable.interrupt = hangUp
+      try {
+        while (!abortable.aborted) {
+          const { done, value } = await reader.read().catch(cut)
+          if (done) return
+          onChunk(value)
+        }
+      } finally {
+        hangUp()
+      }
+    },
+  }
+}

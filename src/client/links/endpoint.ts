@@ -1,0 +1,140 @@
+import { isObject } from '../../protocol/json.ts'
+import { MAX_MESSAGE_BYTES } from '../../protocol/jsonrpc.ts'
+import { type SseEvent, SseParser } from '../../protocol/sse.ts'
+import { redactUrl } from '../../system/network.ts'
+import { AuthorizationError, ConnectionError, excerpt, TransientError, tooLarge } from '../errors.ts'
+import type { ClientOptions, HttpTarget } from '../options.ts'
+import { Abortable, ignore } from '../waiting.ts'
+import type { Carrier, HttpRequest, HttpResponse } from './carriers.ts'
+
+const MAX_REDIRECTS = 5
+const MAX_CHALLENGES = 3
+const utf8 = new TextDecoder()
+
+/** Wraps the wait for a login. A request without one runs in the background, and never starts a login. */
+export type Hold = (login: Promise<void>) => Promise<void>
+
+/** Where an event stream stands, kept from one connection of it to the next. */
+export interface StreamPosition {
+  lastEventId?: string
+  retryMs?: number
+}
+
+/** What both HTTP transports share: the user's headers, credentials, redirects, and bounded reading. */
+export class Endpoint {
+  readonly url: URL
+  readonly #target: HttpTarget
+  readonly #carrier: Carrier
+  readonly #headers: Record<string, string>
+  readonly #maxBytes: number
+  readonly #running = new Set<Abortable>()
+
+  constructor(url: URL, target: HttpTarget & ClientOptions, carrier: Carrier) {
+    this.url = url
+    this.#target = target
+    this.#carrier = carrier
+    this.#maxBytes = target.maxMessageBytes ?? MAX_MESSAGE_BYTES
+    this.#headers = Object.fromEntries(Object.entries(target.headers ?? {}).map(([k, v]) => [k.toLowerCase(), v]))
+  }
+
+  /** Runs `work`, which `abortAll` can interrupt. */
+  async run<T>(work: (abortable: Abortable) => Promise<T>, abortable = new Abortable()): Promise<T> {
+    this.#running.add(abortable)
+    try {
+      return await work(abortable)
+    } finally {
+      this.#running.delete(abortable)
+    }
+  }
+
+  abortAll(): void {
+    for (const abortable of this.#running) abortable.abort()
+  }
+
+  /** Sends a request, following redirects and answering challenges. Every other status is the caller's to judge. */
+  async send(url: URL, request: HttpRequest, abortable: Abortable, hold?: Hold): Promise<HttpResponse> {
+    const { auth } = this.#target
+    for (let redirects = 0, challenges = 0; ; ) {
+      const headers = { ...this.#headers, ...request.headers }
+      const token = auth && (await auth.token(this.url))
+      if (token) headers.authorization = `Bearer ${token}`
+      const response = await this.#carrier.send(url, { method: request.method, headers, body: request.body }, abortable)
+      const { status } = response
+      if (status === 401 || status === 403) {
+        const body = await this.text(response).catch(() => '')
+        const wwwAuthenticate = response.header('www-authenticate')
+        if (!auth || !hold || (status === 403 && !wwwAuthenticate) || challenges++ === MAX_CHALLENGES) {
+          const remedy = status === 401 && !headers.authorization ? '. Log in, or give an Authorization header' : ''
+          throw new AuthorizationError(`${this.#describe(status, body)}${remedy}`)
+        }
+        await hold(auth.challenge(this.url, { status, wwwAuthenticate, token }, abortable.signal))
+      } else if (status >= 300 && status < 400 && response.header('location')) {
+        await this.text(response).catch(ignore)
+        url = this.#redirect(url, request, response, ++redirects)
+      } else {
+        return response
+      }
+    }
+  }
+
+  /** The whole body, without a BOM. */
+  async text(response: HttpResponse): Promise<string> {
+    const chunks: Uint8Array[] = []
+    let size = 0
+    await response.read((chunk) => {
+      size += chunk.length
+      if (size > this.#maxBytes) throw tooLarge(this.#maxBytes)
+      chunks.push(chunk)
+    })
+    return utf8.decode(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks, size))
+  }
+
+  /** Reads an event stream to its end, leaving `position` where it stopped. Events with no data are skipped. */
+  async events(response: HttpResponse, position: StreamPosition, onEvent: (event: SseEvent) => void): Promise<void> {
+    const parser = new SseParser({ maxBytes: this.#maxBytes, onEvent: (event) => event.data && onEvent(event) })
+    try {
+      await response.read((chunk) => parser.push(chunk))
+    } catch (error) {
+      throw error instanceof RangeError ? tooLarge(this.#maxBytes) : error
+    } finally {
+      position.lastEventId = parser.lastEventId ?? position.lastEventId
+      position.retryMs = parser.retryMs ?? position.retryMs
+    }
+  }
+
+  /** The error for a reply that is not what was asked for. A gateway's 5xx does not prove that nothing ran. */
+  failure(status: number, body: string): ConnectionError {
+    const message = this.#describe(status, body)
+    if (status >= 500) return new TransientError(message, { status })
+    return new ConnectionError(message, { status, mayHaveRun: status < 300 })
+  }
+
+  #describe(status: number, body: string): string {
+    const detail = excerpt(reasonIn(body)) || (status < 300 ? 'no MCP message' : '')
+    return `${redactUrl(this.url)} answered HTTP ${status}${detail && `: ${detail}`}`
+  }
+
+  #redirect(from: URL, { method }: HttpRequest, response: HttpResponse, count: number): URL {
+    const { status } = response
+    const to = URL.parse(response.header('location') ?? '', from.href)
+    // Headers and tokens stay with their origin, and only 307 and 308 keep a body.
+    const followed = to?.origin === from.origin && (method === 'GET' || status === 307 || status === 308)
+    if (to && followed && count <= MAX_REDIRECTS) return to
+    const where = followed ? 'in a loop' : `to ${to ? redactUrl(to) : 'no valid URL'}; if you trust that, connect to it`
+    throw new ConnectionError(`${redactUrl(from)} redirects (HTTP ${status}) ${where}`, { status, mayHaveRun: false })
+  }
+}
+
+export function isEventStream(response: HttpResponse): boolean {
+  return response.status < 300 && /^text\/event-stream/i.test(response.header('content-type') ?? '')
+}
+
+/** The words of an error body: a JSON-RPC error's message, a page's title, or the text itself. */
+function reasonIn(body: string): string {
+  try {
+    const { error } = JSON.parse(body)
+    return isObject(error) && typeof error.message === 'string' ? error.message : body
+  } catch {
+    return /<title>([^<]*)</i.exec(body.slice(0, 2000))?.[1] ?? body
+  }
+}

@@ -1,0 +1,215 @@
+import {
+  HEADER_MISMATCH,
+  MISSING_CLIENT_CAPABILITY,
+  RpcError,
+  UNSUPPORTED_PROTOCOL_VERSION,
+} from '../../protocol/errors.ts'
+import { encodeHeaderValue } from '../../protocol/headers.ts'
+import { decode } from '../../protocol/jsonrpc.ts'
+import { METHODS } from '../../protocol/methods.ts'
+import { MODERN_REVISION, type Revision } from '../../protocol/revisions.ts'
+import { redactUrl } from '../../system/network.ts'
+import { ConnectionError, ExpiredError, TransientError } from '../errors.ts'
+import { Abortable, backoff, ignore, pause, settlesWithin } from '../waiting.ts'
+import type { HttpResponse } from './carriers.ts'
+import { type Endpoint, type Hold, isEventStream, type StreamPosition } from './endpoint.ts'
+import type { Link, LinkEvents, Outgoing } from './link.ts'
+
+const MODERN_ERRORS = [HEADER_MISMATCH, MISSING_CLIENT_CAPABILITY, UNSUPPORTED_PROTOCOL_VERSION]
+/** How long a stream may stay open after its response, and how long `close` waits for its last messages. */
+const LINGER_MS = 1000
+const MAX_RESUME_FAILURES = 3
+/** A stream that lasted this long was healthy, so its end starts the backoff afresh. */
+const STEADY_MS = 5000
+
+/** A link over Streamable HTTP, in either era: a POST for each message. */
+export class HttpLink implements Link {
+  readonly transport = 'http'
+  readonly #endpoint: Endpoint
+  readonly #events: LinkEvents
+  readonly #requests = new Map<number, Abortable>()
+  readonly #sending = new Set<Promise<void>>()
+  #sessionId: string | undefined
+  #revision: Revision | undefined
+  #expired = false
+  #listening: Promise<void> | undefined
+  readonly #listener = new Abortable()
+
+  constructor(endpoint: Endpoint, events: LinkEvents) {
+    this.#endpoint = endpoint
+    this.#events = events
+  }
+
+  async request(text: string, request: Outgoing): Promise<void> {
+    const abortable = new Abortable()
+    this.#requests.set(request.id, abortable)
+    try {
+      await this.#exchange(text, request, abortable)
+    } catch (error) {
+      this.#events.failed(request.id, error)
+    } finally {
+      this.#requests.delete(request.id)
+    }
+  }
+
+  send(text: string, revision?: Revision, method?: string): Promise<void> {
+    const sending = this.#endpoint.run(async (abortable) => {
+      const response = await this.#post(text, this.#headers(revision, method), abortable, (login) => login)
+      const body = await this.#endpoint.text(response)
+      if (response.status >= 300) throw this.#refusal(response.status, body)
+    })
+    this.#sending.add(sending)
+    return sending.finally(() => this.#sending.delete(sending))
+  }
+
+  abandon(id: number): void {
+    this.#requests.get(id)?.abort()
+  }
+
+  listen(revision: Revision): Promise<void> {
+    this.#revision = revision
+    this.#listening ??= new Promise((answered) => this.#keepListening(answered).catch(ignore).finally(answered))
+    return this.#listening
+  }
+
+  async close(): Promise<void> {
+    this.#listener.abort()
+    for (const abortable of this.#requests.values()) abortable.abort()
+    await settlesWithin(Promise.allSettled(this.#sending), LINGER_MS)
+    if (this.#sessionId !== undefined && !this.#expired) {
+      const request = { method: 'DELETE', headers: this.#headers(this.#revision) } as const
+      const ending = this.#endpoint.run(async (abortable) =>
+        this.#endpoint.text(await this.#endpoint.send(this.#endpoint.url, request, abortable)),
+      )
+      await settlesWithin(ending, LINGER_MS)
+    }
+    this.#endpoint.abortAll()
+  }
+
+  #headers(revision: Revision | undefined, method?: string): Record<string, string> {
+    const headers: Record<string, string> = { accept: 'application/json, text/event-stream' }
+    if (revision) headers['mcp-protocol-version'] = revision
+    if (this.#sessionId !== undefined) headers['mcp-session-id'] = this.#sessionId
+    if (revision === MODERN_REVISION && method) headers['mcp-method'] = encodeHeaderValue(method)
+    return headers
+  }
+
+  #post(body: string, headers: Record<string, string>, abortable: Abortable, hold: Hold): Promise<HttpResponse> {
+    headers['content-type'] = 'application/json'
+    return this.#endpoint.send(this.#endpoint.url, { method: 'POST', headers, body }, abortable, hold)
+  }
+
+  async #exchange(text: string, request: Outgoing, abortable: Abortable): Promise<void> {
+    const { id, method, params, revision } = request
+    const headers = this.#headers(revision, method)
+    if (revision === MODERN_REVISION) {
+      const name = params?.[METHODS.get(method)?.nameField ?? '']
+      if (typeof name === 'string') headers['mcp-name'] = encodeHeaderValue(name)
+      Object.assign(headers, request.headers)
+    }
+    const response = await this.#post(text, headers, abortable, (login) => this.#events.hold(id, login))
+    const { status } = response
+    if (method === 'initialize' && status < 300) this.#sessionId = response.header('mcp-session-id')
+    if (isEventStream(response)) return this.#follow(response, request, abortable)
+    const body = await this.#endpoint.text(response)
+    if (status >= 300) throw this.#refusal(status, body, request)
+    this.#events.message(body, id)
+    if (this.#events.isWaiting(id)) throw this.#endpoint.failure(status, body)
+  }
+
+  /** What an error status means: the server's own JSON-RPC error, the end of our welcome, or a plain failure. */
+  #refusal(status: number, body: string, request?: Outgoing): Error {
+    const decoded = decode(body)
+    const reply = !Array.isArray(decoded) && decoded.kind === 'response' ? decoded.message : undefined
+    const error = reply?.error
+    const isAnswer = error && (reply.id === request?.id || MODERN_ERRORS.includes(error.code))
+    const isProbe = request?.method === 'server/discover'
+    const failure = this.#endpoint.failure(status, body)
+    // Many servers say 400 where the specification says 404; so does one that was replaced by an older version.
+    const forgotten = status === 400 && !(isAnswer && error.code !== -32000) && /session|initiali[sz]ed/i.test(body)
+    const expired =
+      request?.revision === MODERN_REVISION
+        ? !isProbe && (forgotten || error?.code === UNSUPPORTED_PROTOCOL_VERSION)
+        : this.#sessionId !== undefined && (status === 404 || forgotten)
+    if (expired) {
+      const expiry = new ExpiredError(failure.message, { status, mayHaveRun: false })
+      this.#expired = true
+      this.#events.expired(expiry)
+      return expiry
+    }
+    const isOutage = status > 501 || (status >= 500 && isProbe)
+    return isAnswer && !isOutage ? new RpcError(error.code, error.message, error.data) : failure
+  }
+
+  /** Reads a request's own stream up to the response. A legacy stream with event ids is resumed when it breaks. */
+  async #follow(first: HttpResponse, { id, revision }: Outgoing, abortable: Abortable): Promise<void> {
+    const position: StreamPosition = {}
+    let linger: NodeJS.Timeout | undefined
+    const read = (response: HttpResponse): Promise<void> =>
+      this.#endpoint.events(response, position, ({ event, data }) => {
+        if (event === 'endpoint') throw new ConnectionError('The server speaks the SSE transport', { status: 200 })
+        if (event === 'message') this.#events.message(data, id)
+        if (!this.#events.isWaiting(id)) linger ??= setTimeout(() => abortable.abort(), LINGER_MS)
+      })
+    const resume = async (): Promise<void> => {
+      const response = await this.#get(revision, position, abortable)
+      failures = 0
+      await read(response)
+    }
+    let failures = 0
+    for (let reading = read(first); ; reading = resume()) {
+      const cause = await reading.catch((error: Error) => error)
+      clearTimeout(linger)
+      if (!this.#events.isWaiting(id)) return
+      const resumable = revision !== MODERN_REVISION && position.lastEventId !== undefined
+      if (!resumable || (cause && !isPassing(cause)) || ++failures > MAX_RESUME_FAILURES) {
+        const message = `The stream from ${redactUrl(this.#endpoint.url)} ended with no response`
+        const Failure = !cause || cause instanceof TransientError ? TransientError : ConnectionError
+        throw new Failure(cause ? `${message}: ${cause.message}` : message, { cause })
+      }
+      await pause(position.retryMs ?? backoff(failures), abortable.signal)
+    }
+  }
+
+  async #get(revision: Revision | undefined, from: StreamPosition, abortable: Abortable): Promise<HttpResponse> {
+    const headers: Record<string, string> = { ...this.#headers(revision), accept: 'text/event-stream' }
+    if (from.lastEventId !== undefined) headers['last-event-id'] = from.lastEventId
+    const response = await this.#endpoint.send(this.#endpoint.url, { method: 'GET', headers }, abortable)
+    if (isEventStream(response)) return response
+    throw this.#endpoint.failure(response.status, await this.#endpoint.text(response))
+  }
+
+  /** Keeps the optional GET stream of a legacy session open. No refusal of it ends the session. */
+  async #keepListening(answered: () => void): Promise<void> {
+    const position: StreamPosition = {}
+    let worked = false
+    for (let failures = 0, attempt = 0; ; attempt++) {
+      const began = performance.now()
+      try {
+        const response = await this.#get(this.#revision, position, this.#listener)
+        if (attempt > 0 && position.lastEventId === undefined) this.#events.missed()
+        worked = true
+        answered()
+        await this.#endpoint.events(response, position, ({ event, data }) => {
+          if (event === 'message') this.#events.message(data)
+        })
+      } catch (error) {
+        answered()
+        if (!isPassing(error)) {
+          if (!worked || this.#listener.aborted) return
+          // The session may be gone, or only our place in the stream. The next POST tells which.
+          position.lastEventId = undefined
+          this.#events.missed()
+        }
+      }
+      failures = performance.now() - began > STEADY_MS ? 1 : failures + 1
+      await pause(Math.max(position.retryMs ?? 0, backoff(failures)), this.#listener.signal)
+    }
+  }
+}
+
+/** 409 means that the server has yet to notice that the earlier stream is gone. */
+function isPassing(error: unknown): boolean {
+  if (!(error instanceof ConnectionError)) return false
+  return error.status === 409 || (error instanceof TransientError && error.status !== 501)
+}

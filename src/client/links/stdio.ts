@@ -1,0 +1,141 @@
+import type { ChildProcessWithoutNullStreams } from 'node:child_process'
+import { existsSync } from 'node:fs'
+import { idOfOversized, MAX_MESSAGE_BYTES } from '../../protocol/jsonrpc.ts'
+import { LineDecoder } from '../../protocol/lines.ts'
+import { baseEnvironment, spawnTree, stopTree } from '../../system/process.ts'
+import { Tail } from '../../system/tail.ts'
+import { ConnectionError, TransientError, tooLarge } from '../errors.ts'
+import type { ClientOptions, StdioTarget } from '../options.ts'
+import { ignore, settlesWithin } from '../waiting.ts'
+import type { Link, LinkEvents, Outgoing } from './link.ts'
+
+const STDERR_TAIL_BYTES = 4096
+/** How long a server has to exit after the end of its input, and again after SIGTERM. */
+const GRACE_MS = 2000
+/** How long to wait for the last output of a dead server, whose pipes a grandchild may hold open. */
+const DRAIN_MS = 500
+/** Writes are joined, but only up to this many, so that the server can start on them while we prepare more. */
+const BATCH_MESSAGES = 16
+
+const LEADING_METHOD = /^[^{]*\{[^{]*"method"\s*:/
+
+/** A link to a child process: one message a line. */
+export class StdioLink implements Link {
+  readonly transport = 'stdio'
+  readonly #child: ChildProcessWithoutNullStreams
+  readonly #exited: Promise<unknown>
+  #batch = ''
+  #batchSize = 0
+  #lastQueuedId = 0
+  #lastSentId = 0
+  #spoke = false
+  #closing: Promise<void> | undefined
+
+  constructor(target: StdioTarget & ClientOptions, events: LinkEvents) {
+    const env = { ...baseEnvironment(), ...target.env }
+    const child = spawnTree(target.command, target.args ?? [], { cwd: target.cwd, env, stdio: 'pipe' })
+    this.#child = child as ChildProcessWithoutNullStreams
+    const { stdin, stdout, stderr } = this.#child
+    const lines = lineDecoder(target.maxMessageBytes ?? MAX_MESSAGE_BYTES, events)
+    const tail = new Tail(STDERR_TAIL_BYTES)
+    const drained = new Promise((resolve) => child.once('close', resolve))
+    this.#exited = new Promise((resolve) => child.once('exit', resolve).once('close', resolve))
+
+    child.on('error', (error) => events.closed(spawnFailure(target, error)))
+    child.once('exit', async (code, signal) => {
+      await settlesWithin(drained, DRAIN_MS)
+      events.closed(exitFailure(target.command, code, signal, tail.toString().trim()), this.#lastSentId)
+    })
+    stdout.on('data', (chunk) => {
+      this.#spoke = true
+      lines.push(chunk)
+    })
+    stderr.setEncoding('utf8').on('data', (text: string) => {
+      tail.push(text)
+      target.onStderr?.(text)
+    })
+    // A server with either pipe shut can do no more. Stopping it leads to the exit event, which knows the cause.
+    stdin.on('error', () => this.close())
+    stdout.on('end', () => {
+      lines.end()
+      this.close()
+    })
+  }
+
+  request(text: string, { id }: Outgoing): void {
+    this.#lastQueuedId = id
+    this.#queue(text)
+  }
+
+  async send(text: string): Promise<void> {
+    this.#queue(text)
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#stop()
+    return this.#closing
+  }
+
+  #queue(text: string): void {
+    this.#batch += `${text}\n`
+    if (++this.#batchSize === 1) process.nextTick(this.#flush)
+    else if (this.#batchSize === BATCH_MESSAGES) this.#flush()
+  }
+
+  readonly #flush = (): void => {
+    const { stdin } = this.#child
+    if (this.#batchSize > 0 && stdin.writable) {
+      stdin.write(this.#batch)
+      // A write to a dead process fails on the spot, which proves that none of it was read.
+      if (!stdin.errored) this.#lastSentId = this.#lastQueuedId
+    }
+    this.#batch = ''
+    this.#batchSize = 0
+  }
+
+  async #stop(): Promise<void> {
+    this.#flush()
+    this.#child.stdin.end()
+    // A server that never said a word has nothing to save.
+    await settlesWithin(this.#exited, this.#spoke ? GRACE_MS : DRAIN_MS)
+    await stopTree(this.#child, GRACE_MS).catch(ignore)
+    // A process that left the group may hold these open, and would keep us alive.
+    const release = (): void => {
+      this.#child.stdout.destroy()
+      this.#child.stderr.destroy()
+    }
+    setTimeout(release, DRAIN_MS).unref()
+  }
+}
+
+/** Skips an oversized line, and fails the request that it answers. The id is at one end of the line or the other. */
+function lineDecoder(maxBytes: number, events: LinkEvents): LineDecoder {
+  let isResponse = false
+  return new LineDecoder({
+    maxBytes,
+    onLine: (line) => events.message(line),
+    onOverflow(head) {
+      events.diagnostic(tooLarge(maxBytes).message)
+      isResponse = !LEADING_METHOD.test(head)
+      if (isResponse) events.failed(idOfOversized({ head }), tooLarge(maxBytes))
+    },
+    onSkipped(tail) {
+      const id = idOfOversized({ tail })
+      if (isResponse && id !== undefined) events.failed(id, tooLarge(maxBytes))
+    },
+  })
+}
+
+function spawnFailure({ command, cwd }: StdioTarget, error: NodeJS.ErrnoException): ConnectionError {
+  let cause = error.message
+  if (cwd !== undefined && !existsSync(cwd)) cause = `its working folder ${cwd} does not exist`
+  else if (error.code === 'ENOENT') cause = 'no such program; install it, or give its full path and its args apart'
+  else if (error.code === 'EACCES') cause = 'permission denied; make it executable, or name its interpreter'
+  return new ConnectionError(`Cannot start "${command}": ${cause}`, { cause: error, mayHaveRun: false })
+}
+
+// The arguments are left out, since they often hold a key or a password.
+function exitFailure(command: string, code: number | null, signal: string | null, stderr: string): TransientError {
+  const ending = signal ? `was killed by ${signal}` : `exited with code ${code}`
+  return new TransientError(`The server "${command}" ${ending}${stderr && `. Its stderr ends:\n${stderr}`}`)
+}

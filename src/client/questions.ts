@@ -1,0 +1,41 @@
+import { INVALID_PARAMS, METHOD_NOT_FOUND, RpcError } from '../protocol/errors.ts'
+import { isObject, type JsonObject } from '../protocol/json.ts'
+import type { ElicitParams, ElicitResult, Question } from '../protocol/types.ts'
+import type { ClientOptions, RequestOptions } from './options.ts'
+
+const HANDLERS = new Map([
+  ['elicitation/create', 'onElicit'],
+  ['sampling/createMessage', 'onSample'],
+  ['roots/list', 'onRoots'],
+])
+
+/** Answers a server's question, in either era: by the request's own handler if it has one, else by the client's. */
+export async function answer(
+  key: string,
+  question: Question,
+  client: ClientOptions,
+  request: RequestOptions | undefined,
+  signal: AbortSignal,
+): Promise<JsonObject> {
+  const method = question?.method
+  const handler = HANDLERS.get(method)
+  if (!handler) throw new RpcError(METHOD_NOT_FOUND, `Method not found: ${method}`)
+  if (method !== 'roots/list' && !isObject(question.params))
+    throw new RpcError(INVALID_PARAMS, `${method} needs params`)
+  const onQuestion = request?.onQuestion ?? client.onQuestion
+  if (onQuestion) return onQuestion(key, question, signal)
+  if (method === 'elicitation/create' && client.onElicit) {
+    return withDefaults(question.params, await client.onElicit(question.params, signal))
+  }
+  if (method === 'sampling/createMessage' && client.onSample) return client.onSample(question.params, signal)
+  if (method === 'roots/list' && client.onRoots) return { roots: await client.onRoots(signal) }
+  throw new RpcError(METHOD_NOT_FOUND, `The server asked for ${method}, and this client has no ${handler} handler`)
+}
+
+function withDefaults(params: ElicitParams, result: ElicitResult): ElicitResult {
+  const fields = params.mode === 'url' ? undefined : params.requestedSchema?.properties
+  if (result.action !== 'accept' || !isObject(fields)) return result
+  const defaults = Object.entries(fields).map(([name, field]) => [name, isObject(field) ? field.default : undefined])
+  const entries = [...defaults, ...Object.entries(result.content ?? {})]
+  return { ...result, content: Object.fromEntries(entries.filter(([, value]) => value !== undefined)) }
+}
