@@ -1,0 +1,153 @@
+import { lstatSync, realpathSync, type Stats, statSync } from 'node:fs'
+import { homedir } from 'node:os'
+import { basename, dirname, join, relative, resolve, sep } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { stateDir } from '../system/files.ts'
+import { compileGlob, type PathTest } from './glob.ts'
+import { isInGit, isPrivateKey, isSecret } from './secrets.ts'
+
+const MAX_PATH_LENGTH = 4096
+
+/** A path that a call may use. */
+export interface Place {
+  /** The real path, with no symlink in it. */
+  path: string
+  /** What to call it in a result. */
+  shown: string
+  /** Absent if nothing is there. */
+  stats: Stats | undefined
+}
+
+/** Whether `path` is `folder` or lies in it. Whole names are compared, so /data-old is outside /data. */
+export function isWithin(path: string, folder: string): boolean {
+  return (
+    path.startsWith(folder) && (path.length === folder.length || path[folder.length] === sep || folder.endsWith(sep))
+  )
+}
+
+/** Decides which paths one call may touch. Every path from a caller goes through here. */
+export class Access {
+  readonly #roots: readonly string[]
+  readonly #exposed: PathTest[]
+  readonly #store = realPath(stateDir())
+
+  /** `roots` are real paths. */
+  constructor(roots: readonly string[], expose: readonly string[]) {
+    this.#roots = roots
+    this.#exposed = expose.map(compileGlob)
+  }
+
+  /** A path that may be read or, if it is for `write`, written. It need not exist. */
+  locate(given: string, purpose: 'read' | 'write' = 'read'): Place {
+    if (this.#roots.length === 0) throw new Error('No folder is open to these tools. The user can add one with --root.')
+    const spelled = this.#absolute(given)
+    const path = realPath(spelled)
+    if (!this.rootOf(path)) {
+      const how = this.rootOf(spelled) ? 'leads, through a symlink,' : 'is'
+      throw new Error(
+        `${given} ${how} outside the workspace (${this.#roots.join(', ')}). ` +
+          'Use a path inside it, or ask the user to add the folder with --root.',
+      )
+    }
+    if (this.protects(spelled) || this.protects(path)) throw refusal(given, 'is protected, as it may hold secrets')
+    if (purpose === 'write' && (isInGit(spelled) || isInGit(path)) && !this.#isExposed(path)) {
+      throw refusal(given, 'is protected: nothing is written under .git')
+    }
+    const stats = statsOf(path)
+    for (let missing = path; !stats && !statsOf(missing); missing = dirname(missing)) {
+      if (statsOf(missing, lstatSync)) throw new Error(`${given} leads through a broken symlink. Use another path.`)
+      if (missing === dirname(missing)) break
+    }
+    return { path, shown: this.show(path), stats }
+  }
+
+  /** A file or folder that exists. */
+  existing(given: string, purpose: 'read' | 'write' = 'read'): Place & { stats: Stats } {
+    const { path, shown, stats } = this.locate(given, purpose)
+    if (stats) return { path, shown, stats }
+    throw new Error(`${given} does not exist. Relative paths start at ${this.#roots[0]}; glob finds files by name.`)
+  }
+
+  folder(given = '.'): Place {
+    const place = this.existing(given)
+    if (!place.stats.isDirectory()) throw new Error(`${given} is not a folder. Name the folder that holds it.`)
+    return place
+  }
+
+  /** The real folder that a path needs, if that is outside the roots and granting it would help. */
+  outside(given: string): string | undefined {
+    try {
+      let path = realPath(this.#absolute(given))
+      if (this.rootOf(path) || this.protects(path)) return undefined
+      if (statsOf(path)?.isDirectory()) return path
+      do path = dirname(path)
+      while (!statsOf(path) && path !== dirname(path))
+      return path
+    } catch {
+      // The call itself will say what is wrong with the path.
+      return undefined
+    }
+  }
+
+  /** The outermost root that holds a real path. */
+  rootOf(path: string): string | undefined {
+    return this.#roots.filter((root) => isWithin(path, root)).sort()[0]
+  }
+
+  /** Whether the deny list covers an absolute path. */
+  protects(path: string): boolean {
+    return (isSecret(path) || isWithin(path, this.#store)) && !this.#isExposed(path)
+  }
+
+  /** Whether the deny list covers a file for how its text starts. */
+  protectsText(path: string, text: string): boolean {
+    return isPrivateKey(text) && !this.#isExposed(path)
+  }
+
+  /** Throws if `protectsText`. */
+  checkText({ path, shown }: Place, text: string): void {
+    if (this.protectsText(path, text)) throw refusal(shown, 'is protected, as it is a private key')
+  }
+
+  /** A path as results give it and calls take it: relative to the first root, if it lies there. */
+  show(path: string): string {
+    const home = this.#roots[0] as string
+    const shown = isWithin(path, home) ? relative(home, path).replaceAll(sep, '/') || '.' : path
+    return /\p{Cc}/u.test(shown) ? JSON.stringify(shown) : shown
+  }
+
+  #absolute(given: string): string {
+    if (given.length > MAX_PATH_LENGTH || given.includes('\0')) {
+      throw new Error(`That is not a path: it holds a NUL or is longer than ${MAX_PATH_LENGTH} characters.`)
+    }
+    const path = given.startsWith('file://') ? fileURLToPath(given) : given.replace(/^~(?=$|[\\/])/, homedir)
+    return resolve(this.#roots[0] ?? '', path)
+  }
+
+  #isExposed(path: string): boolean {
+    const root = this.rootOf(path)
+    return root !== undefined && this.#exposed.some((test) => test(relative(root, path).split(sep)))
+  }
+}
+
+function refusal(path: string, reason: string): Error {
+  return new Error(`${path} ${reason}. Go on without it, or ask the user, who can lift this with --expose.`)
+}
+
+/** The real path of the nearest parent that exists, with the rest as it was spelled. */
+function realPath(path: string): string {
+  try {
+    return realpathSync.native(path)
+  } catch {
+    return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path))
+  }
+}
+
+function statsOf(path: string, stat = statSync): Stats | undefined {
+  try {
+    return stat(path, { throwIfNoEntry: false })
+  } catch (error) {
+    if (['ENOTDIR', 'ELOOP'].includes((error as NodeJS.ErrnoException).code as string)) return undefined
+    throw error
+  }
+}

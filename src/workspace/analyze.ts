@@ -1,0 +1,117 @@
+import { existsSync } from 'node:fs'
+import { join } from 'node:path'
+import { messageOf } from '../protocol/errors.ts'
+import { isObject, type JsonObject } from '../protocol/json.ts'
+import type { CallToolResult } from '../protocol/types.ts'
+import type { Access } from './access.ts'
+import { compileGlob, type PathTest } from './glob.ts'
+import { packageManagerOf, readManifest, readProjectFile, textFields } from './manifest.ts'
+import { Pace } from './page.ts'
+import { cutAt } from './text.ts'
+import type { Call } from './types.ts'
+import { walk } from './walk.ts'
+
+const MAX_ITEMS = 100
+const MAX_VALUE_CHARACTERS = 500
+const MAX_FIELD_CHARACTERS = 6000
+
+/** Files that tell a model where to look next, and what a project with no package.json is. */
+const NOTABLE_FILES = [
+  ...['README.md', 'AGENTS.md', 'tsconfig.json', 'deno.json', 'Makefile', 'Dockerfile', 'compose.yaml'],
+  ...['docker-compose.yml', 'pyproject.toml', 'requirements.txt', 'Cargo.toml', 'go.mod', 'pom.xml', 'build.gradle'],
+  ...['build.gradle.kts', 'Gemfile', 'composer.json', 'CMakeLists.txt'],
+]
+
+export async function analyzeProject({ projectPath }: { projectPath: string }, call: Call): Promise<CallToolResult> {
+  const { access } = call
+  const { path } = access.folder(projectPath)
+  const manifest = readManifest(path, access)
+  const files = NOTABLE_FILES.filter((name) => existsSync(join(path, name)))
+  if (!manifest) {
+    const found = files.length > 0 ? `It has ${files.join(', ')}: read those.` : 'Use list_files to see what it has.'
+    throw new Error(`${path} has no package.json. ${found} The glob "**/package.json" finds projects below it.`)
+  }
+  const field = (name: string): string | undefined => textFields(manifest).get(name)?.slice(0, MAX_VALUE_CHARACTERS)
+  const workspaces = await findWorkspaces(path, manifest, call)
+  const report = {
+    path,
+    name: field('name'),
+    version: field('version'),
+    description: field('description'),
+    type: field('type'),
+    packageManager: packageManagerOf(path, access),
+    scripts: summarize(manifest.scripts),
+    workspaces: workspaces.patterns,
+    ...(workspaces.patterns.length > 0 && { packages: workspaces.packages }),
+    dependencies: summarize(manifest.dependencies),
+    devDependencies: summarize(manifest.devDependencies),
+    ...(isObject(manifest.engines) && { engines: summarize(manifest.engines) }),
+    hasNodeModules: existsSync(join(path, 'node_modules')),
+    files,
+  }
+  return { content: [{ type: 'text', text: JSON.stringify(report, undefined, 1) }] }
+}
+
+/** A field such as `scripts`, cut to a bounded size. */
+function summarize(field: unknown): Record<string, string> {
+  const all = textFields(field)
+  const kept: [string, string][] = []
+  let characters = 0
+  for (const [name, value] of all) {
+    const shown = value.length > MAX_VALUE_CHARACTERS ? `${cutAt(value, MAX_VALUE_CHARACTERS)}…` : value
+    characters += name.length + shown.length + 10
+    if (characters > MAX_FIELD_CHARACTERS) break
+    kept.push([name, shown])
+  }
+  if (kept.length < all.size) kept.push(['…', `${all.size - kept.length} more: read package.json`])
+  return Object.fromEntries(kept)
+}
+
+async function findWorkspaces(
+  folder: string,
+  { workspaces }: JsonObject,
+  { access, ctx }: Call,
+): Promise<{ patterns: string[]; packages: JsonObject[] }> {
+  const listed = pnpmPackages(folder, access) ?? (isObject(workspaces) ? workspaces.packages : workspaces)
+  const patterns = (Array.isArray(listed) ? listed : []).filter((one) => typeof one === 'string').slice(0, MAX_ITEMS)
+  const packages: JsonObject[] = []
+  if (patterns.length === 0) return { patterns, packages }
+
+  const compile = (pattern: string): PathTest => compileGlob(`/${pattern.replace(/^!?(\.\/)?|\/$/g, '')}`)
+  const included = patterns.filter((pattern) => !pattern.startsWith('!')).map(compile)
+  const excluded = patterns.filter((pattern) => pattern.startsWith('!')).map(compile)
+  const pace = new Pace(ctx)
+  for (const { path, names, dirent, hidden } of walk(folder, access, {})) {
+    if (pace.due) await pace.rest()
+    if (hidden || !dirent.isDirectory() || !included.some((test) => test(names))) continue
+    if (excluded.some((test) => test(names)) || !existsSync(join(path, 'package.json'))) continue
+    if (packages.length === MAX_ITEMS) {
+      packages.push({ path: '…', note: 'There are more: glob for "**/package.json".' })
+      break
+    }
+    packages.push({ path: access.show(path), ...describePackage(path, access) })
+  }
+  return { patterns, packages }
+}
+
+function describePackage(folder: string, access: Access): JsonObject {
+  try {
+    const manifest = readManifest(folder, access)
+    const scripts = [...textFields(manifest?.scripts).keys()].join(', ')
+    return { name: textFields(manifest).get('name')?.slice(0, 214), scripts: cutAt(scripts, MAX_VALUE_CHARACTERS) }
+  } catch (error) {
+    return { error: messageOf(error) }
+  }
+}
+
+/** The `packages` list of pnpm-workspace.yaml, in block or flow style. */
+function pnpmPackages(folder: string, access: Access): string[] | undefined {
+  const lines = readProjectFile(folder, 'pnpm-workspace.yaml', access)?.split(/\r?\n/) ?? []
+  const start = lines.findIndex((line) => /^["']?packages["']? *:/.test(line))
+  if (start < 0) return undefined
+  const end = lines.findIndex((line, index) => index > start && /^[\w"']/.test(line))
+  const block = lines.slice(start, end < 0 ? undefined : end).map((line) => line.replace(/(^|\s)#.*/, ''))
+  const list = block.join('\n').replace(/^[^:]*:/, '')
+  const items = list.match(/"[^"\n]*"|'[^'\n]*'|[^\s,[\]]+/g) ?? []
+  return items.filter((item) => item !== '-').map((item) => item.replace(/^["']|["']$/g, ''))
+}

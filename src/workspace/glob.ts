@@ -1,0 +1,143 @@
+const MAX_PATTERN_LENGTH = 1024
+const MAX_ALTERNATIVES = 256
+
+/** A test of one item, or `ANY` for a run of items of any length. */
+type Step<Item> = ((item: Item) => boolean) | typeof ANY
+const ANY = null
+
+/** Tests a path, given as its names. */
+export type PathTest = (names: readonly string[]) => boolean
+
+const NAMED_CLASSES = new Map(
+  Object.entries({
+    alnum: /[\da-z]/i,
+    alpha: /[a-z]/i,
+    blank: /[ \t]/,
+    cntrl: /\p{Cc}/u,
+    digit: /\d/,
+    graph: /[!-~]/,
+    lower: /[a-z]/,
+    print: /[ -~]/,
+    punct: /[!-/:-@[-`{-~]/,
+    space: /\s/,
+    upper: /[A-Z]/,
+    xdigit: /[\da-f]/i,
+  }),
+)
+
+/**
+ * Compiles a pattern in the language of .gitignore: `*`, `?`, `[a-z]`, `**` and `\`. One with no
+ * slash matches at any depth. No regular expression is built, so no pattern can take exponential time.
+ */
+export function compilePattern(pattern: string): PathTest {
+  if (!pattern.includes('/')) {
+    const test = compileName(pattern)
+    return (names) => test(names[names.length - 1] as string)
+  }
+  const parts = pattern.replace(/^\//, '').split('/')
+  const steps = parts.map((part): Step<string> => (/^\*{2,}$/.test(part) ? ANY : compileName(part)))
+  // "a/**" is what lies in a, and not a itself.
+  if (steps.at(-1) === ANY) steps.push(() => true)
+  return (names) => matches(steps, names)
+}
+
+/** A pattern from a caller: the same language, with `{a,b}` and a leading `./`. */
+export function compileGlob(glob: string): PathTest {
+  if (glob.length > MAX_PATTERN_LENGTH) {
+    throw new Error(`The pattern is longer than ${MAX_PATTERN_LENGTH} characters. Use a shorter one.`)
+  }
+  const tests = expandBraces(glob).map((one) => compilePattern(one.replace(/^\.\//, '/').replace(/\/$/, '/**')))
+  return (names) => tests.some((test) => test(names))
+}
+
+function expandBraces(glob: string): string[] {
+  const found = [glob]
+  for (let index = 0; index < found.length; ) {
+    const pattern = found[index] as string
+    const group = /(?<!\\)\{([^{},]*,[^{}]*)\}/.exec(pattern)
+    if (!group) {
+      index++
+      continue
+    }
+    const [before, after] = [pattern.slice(0, group.index), pattern.slice(group.index + group[0].length)]
+    found.splice(index, 1, ...(group[1] as string).split(',').map((choice) => before + choice + after))
+    if (found.length > MAX_ALTERNATIVES) {
+      throw new Error(`The braces of the pattern make more than ${MAX_ALTERNATIVES} alternatives. Use fewer, or "*".`)
+    }
+  }
+  return found
+}
+
+function compileName(pattern: string): (name: string) => boolean {
+  const pieces = pattern.split(/[*?[\]\\]/)
+  if (pieces.length === 1) return (name) => name === pattern
+  const [prefix, suffix] = [pieces[0] as string, pieces.at(-1) as string]
+  const characters = [...pattern]
+  const steps: Step<string>[] = []
+  for (let at = 0; at < characters.length; at++) {
+    const character = characters[at]
+    if (character === '*') steps.push(ANY)
+    else if (character === '?') steps.push(() => true)
+    else if (character === '[') {
+      const set = compileSet(characters, at + 1)
+      if (!set) return () => false
+      steps.push(set.test)
+      at = set.end
+    } else {
+      const literal = character === '\\' ? characters[++at] : character
+      steps.push((item) => item === literal)
+    }
+  }
+  return (name) => name.endsWith(suffix) && name.startsWith(prefix) && matches(steps, [...name])
+}
+
+/** Reads `[…]` from after its opening bracket. One that never closes matches nothing, as in git. */
+function compileSet(characters: string[], start: number): { test(item: string): boolean; end: number } | undefined {
+  const negated = characters[start] === '!' || characters[start] === '^'
+  const first = start + Number(negated)
+  const tests: ((item: string) => boolean)[] = []
+  let at = first
+  const take = (): string => (characters[at] === '\\' ? characters[++at] : characters[at]) ?? ''
+  for (; at < characters.length; at++) {
+    if (characters[at] === ']' && at > first) {
+      return { test: (item) => tests.some((test) => test(item)) !== negated, end: at }
+    }
+    const name = /^\[:(\w+):\]/.exec(characters.slice(at, at + 10).join(''))?.[1]
+    if (name) {
+      const named = NAMED_CLASSES.get(name)
+      if (!named) return undefined
+      tests.push((item) => named.test(item))
+      at += name.length + 3
+      continue
+    }
+    const low = take()
+    const isRange = characters[at + 1] === '-' && characters[at + 2] !== ']'
+    if (isRange) at += 2
+    const high = isRange ? take() : low
+    tests.push((item) => item === low || (item >= low && item <= high))
+  }
+  return undefined
+}
+
+/** On a mismatch only the latest `ANY` needs to take one more item, which bounds the work at steps × items. */
+function matches<Item>(steps: readonly Step<Item>[], items: readonly Item[]): boolean {
+  let step = 0
+  let retryStep = -1
+  let retryItem = 0
+  for (let item = 0; item < items.length; ) {
+    const test = steps[step]
+    if (test === ANY) {
+      retryStep = ++step
+      retryItem = item
+    } else if (test?.(items[item] as Item)) {
+      step++
+      item++
+    } else if (retryStep < 0) return false
+    else {
+      step = retryStep
+      item = ++retryItem
+    }
+  }
+  while (steps[step] === ANY) step++
+  return step === steps.length
+}

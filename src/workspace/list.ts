@@ -1,0 +1,74 @@
+import { isAbsolute, join, sep } from 'node:path'
+import type { Access } from './access.ts'
+import { compileGlob } from './glob.ts'
+import { Pace, Page } from './page.ts'
+import type { Call } from './types.ts'
+import { type Entry, Skipped, walk } from './walk.ts'
+
+const PAGE_ENTRIES = 1000
+
+interface ListArguments {
+  path?: string
+  includeIgnored?: boolean
+  offset?: number
+}
+
+export async function listFiles(args: ListArguments, { access, ctx }: Call): Promise<string> {
+  const folder = access.folder(args.path)
+  const page = new Page(args.offset, PAGE_ENTRIES)
+  const skipped = new Skipped()
+  const pace = new Pace(ctx)
+  for (const entry of walk(folder.path, access, { includeIgnored: args.includeIgnored, depth: 1 })) {
+    if (entry.hidden) skipped.add(entry.hidden)
+    else page.add(nameOf(entry, access))
+    if (page.full) break
+    if (pace.due) await pace.rest()
+  }
+  return page.render(`There is nothing to list in ${folder.shown}.`, skipped.note(true))
+}
+
+export async function glob(args: ListArguments & { pattern: string }, { access, ctx }: Call): Promise<string> {
+  const { start, rest } = splitPattern(sep === '/' ? args.pattern : args.pattern.replaceAll(sep, '/'))
+  const test = compileGlob(rest)
+  const base = access.folder(args.path).path
+  const folder = access.locate(isAbsolute(start) || start.startsWith('~/') ? start : join(base, start))
+  if (!folder.stats?.isDirectory()) return `No files match ${args.pattern}: there is no folder ${folder.shown}.`
+
+  const page = new Page(args.offset, PAGE_ENTRIES)
+  const skipped = new Skipped()
+  const pace = new Pace(ctx)
+  let found = false
+  for (const entry of walk(folder.path, access, { includeIgnored: args.includeIgnored })) {
+    if (entry.hidden) skipped.add(entry.hidden)
+    else if (!entry.dirent.isDirectory() && test(entry.names) && kindOf(entry, access) === 'file') {
+      page.add(access.show(entry.path))
+      found = true
+    }
+    if (page.full) break
+    if (pace.due) await pace.rest()
+  }
+  return page.render(`No files match ${args.pattern}.`, skipped.note(!found))
+}
+
+/** The folders that a pattern spells out are a path like any other, and the walk starts there. */
+function splitPattern(pattern: string): { start: string; rest: string } {
+  const wildcard = pattern.search(/[*?[{\\]|$/)
+  const start = pattern.slice(0, pattern.lastIndexOf('/', wildcard) + 1)
+  return { start, rest: start ? `/${pattern.slice(start.length)}` : pattern }
+}
+
+function nameOf(entry: Entry, access: Access): string {
+  const { name } = entry.dirent
+  const marks = { file: '', folder: '/', other: ' (cannot be opened)' }
+  return (/\p{Cc}/u.test(name) ? JSON.stringify(name) : name) + marks[kindOf(entry, access)]
+}
+
+/** A symlink counts as what it leads to, if a call may go there. */
+function kindOf({ path, dirent }: Entry, access: Access): 'file' | 'folder' | 'other' {
+  try {
+    const target = dirent.isSymbolicLink() ? access.existing(path).stats : dirent
+    return target.isFile() ? 'file' : target.isDirectory() ? 'folder' : 'other'
+  } catch {
+    return 'other'
+  }
+}

@@ -1,0 +1,67 @@
+import { existsSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { messageOf } from '../protocol/errors.ts'
+import { isObject, type JsonObject } from '../protocol/json.ts'
+import type { Access } from './access.ts'
+import { readWhole } from './text.ts'
+
+const MAX_MANIFEST_BYTES = 4 * 1024 * 1024
+
+/** The files that give a package manager away, the most telling first. */
+const MANAGER_FILES = [
+  ['pnpm-lock.yaml', 'pnpm'],
+  ['pnpm-workspace.yaml', 'pnpm'],
+  ['yarn.lock', 'yarn'],
+  ['bun.lock', 'bun'],
+  ['bun.lockb', 'bun'],
+  ['package-lock.json', 'npm'],
+  ['npm-shrinkwrap.json', 'npm'],
+] as const
+
+/** The text of a project's file, if it has one. It passes the same checks as any path from a caller. */
+export function readProjectFile(folder: string, name: string, access: Access): string | undefined {
+  const file = access.locate(join(folder, name))
+  return file.stats && readWhole(file.path, MAX_MANIFEST_BYTES, file.shown).text
+}
+
+/** The package.json of a folder, if it has one. */
+export function readManifest(folder: string, access: Access): JsonObject | undefined {
+  const text = readProjectFile(folder, 'package.json', access)
+  if (text === undefined) return undefined
+  try {
+    const manifest: unknown = JSON.parse(text)
+    if (isObject(manifest)) return manifest
+    throw new Error('it must hold an object')
+  } catch (error) {
+    throw new Error(
+      `${access.show(join(folder, 'package.json'))} is not valid JSON (${messageOf(error)}). ` +
+        'Read it and correct it: npm, too, takes no comments or trailing commas.',
+    )
+  }
+}
+
+/** The members of a field such as `scripts` that are text. */
+export function textFields(value: unknown): Map<string, string> {
+  const entries = Object.entries(isObject(value) ? value : {})
+  return new Map(entries.filter((entry): entry is [string, string] => typeof entry[1] === 'string'))
+}
+
+/** One of four known programs, whatever the manifest says. A package of a monorepo uses its parent's. */
+export function packageManagerOf(project: string, access: Access): string {
+  for (let folder = project; access.rootOf(folder); folder = dirname(folder)) {
+    const declared = declaredManager(folder, access)
+    const manager = declared ?? MANAGER_FILES.find(([name]) => existsSync(join(folder, name)))?.[1]
+    if (manager) return manager
+    if (folder === dirname(folder) || existsSync(join(folder, '.git'))) break
+  }
+  return 'npm'
+}
+
+function declaredManager(folder: string, access: Access): string | undefined {
+  try {
+    return /^(npm|pnpm|yarn|bun)(@|$)/.exec(String(readManifest(folder, access)?.packageManager))?.[1]
+  } catch {
+    // A parent's broken manifest is no fault of this project.
+    return undefined
+  }
+}

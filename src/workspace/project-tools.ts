@@ -1,0 +1,79 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { CallToolResult } from '../protocol/types.ts'
+import type { Access } from './access.ts'
+import { packageManagerOf, readManifest, textFields } from './manifest.ts'
+import { PAGE_CHARACTERS } from './page.ts'
+import type { Project } from './projects.ts'
+import { cutAt } from './text.ts'
+import type { Call, Preview } from './types.ts'
+
+/** How long a start is watched for an address or a failure. */
+const WATCH_MS = 8000
+/** Many servers print their address and only then find the port taken. */
+const SETTLE_MS = 400
+
+interface StartArguments {
+  projectPath: string
+  script: string
+}
+
+export async function previewStart(args: StartArguments, { access }: Call): Promise<Preview> {
+  const { path, manager, body } = findScript(args, access)
+  return { kind: 'command', cwd: path, text: `${manager} run ${args.script}`, script: body }
+}
+
+export async function startProject(args: StartArguments, call: Call): Promise<CallToolResult> {
+  const { path, manager } = findScript(args, call.access)
+  const projects = await call.projects()
+  const signal = call.ctx?.signal
+  signal?.throwIfAborted()
+  const { project, isNew } = projects.start({ path, manager, script: args.script, env: call.env })
+  const wait = (ms: number): Promise<void> => sleep(ms, undefined, { ref: false, signal })
+  try {
+    await Promise.race([project.ended, project.announced.then(() => wait(SETTLE_MS)), wait(WATCH_MS)])
+  } catch (error) {
+    // A caller who cancelled never learns the id, and so could never stop it.
+    if (isNew) await project.stop()
+    throw error
+  }
+  const { state, exitCode } = project.info
+  const text = (isNew ? '' : 'It was started before; to restart it, stop it first.\n') + report(project, 40)
+  return { content: [{ type: 'text', text }], ...(state === 'exited' && exitCode !== 0 && { isError: true }) }
+}
+
+export async function projectLogs(args: { processId: string; lines?: number }, call: Call): Promise<string> {
+  return report((await call.projects()).get(args.processId), args.lines ?? 100)
+}
+
+export async function stopProject(args: { processId: string }, call: Call): Promise<string> {
+  const project = (await call.projects()).get(args.processId)
+  await project.stop()
+  return project.status
+}
+
+function report(project: Project, lines: number): string {
+  const all = project.log(Number.POSITIVE_INFINITY)
+  const last = project.log(lines)
+  const log = last.slice(cutAt(last, Math.max(0, last.length - PAGE_CHARACTERS)).length)
+  const remedy = log.length < last.length ? '' : ' For more, call project_logs with a larger lines.'
+  const note = log.length < all.length ? `[Earlier output is left out.${remedy}]\n` : ''
+  return `${project.status}\n${note}${log || '(no output)'}`
+}
+
+/** A declared script, and all that running it runs. */
+function findScript(
+  { projectPath, script }: StartArguments,
+  access: Access,
+): { path: string; manager: string; body: string } {
+  const { path, shown } = access.folder(projectPath)
+  const manifest = readManifest(path, access)
+  if (!manifest) throw new Error(`${shown} has no package.json. Name the folder that has one, or use run_command.`)
+  const scripts = textFields(manifest.scripts)
+  if (!scripts.has(script)) {
+    const declared = cutAt([...scripts.keys()].join(', '), 2000) || 'none'
+    throw new Error(`package.json declares no script ${JSON.stringify(cutAt(script, 100))}. Its scripts: ${declared}.`)
+  }
+  if (script.startsWith('-')) throw new Error(`The script ${script} would be read as an option. Rename it.`)
+  const steps = [`pre${script}`, script, `post${script}`].flatMap((name) => scripts.get(name) ?? [])
+  return { path, manager: packageManagerOf(path, access), body: steps.join(' && ') }
+}

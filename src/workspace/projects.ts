@@ -1,0 +1,126 @@
+import type { ChildProcess } from 'node:child_process'
+import { stopTree } from '../system/process.ts'
+import { Tail } from '../system/tail.ts'
+import { ended } from './finish.ts'
+import { describeExit, plainText, startCommand } from './launch.ts'
+import type { Call, ProjectInfo } from './types.ts'
+
+const LOG_BYTES = 256 * 1024
+const MAX_RUNNING = 16
+const MAX_KEPT = 64
+/** A URL is looked for only in this much of the first output. */
+const OPENING_CHARACTERS = 64 * 1024
+
+/** A server's own address is local or has a port; a link to some documentation is neither. */
+const ADDRESS =
+  /https?:\/\/(?:(?:[\w.-]{1,253}|\[[\da-f:]+\]):\d+|(?:localhost|127\.0\.0\.1)(?![\w.:-]))(?:[/?][^\s"'<>)]{0,500})?/i
+
+export interface Launch {
+  path: string
+  script: string
+  manager: string
+  env: Call['env']
+}
+
+/** One script that was started in the background. */
+export class Project {
+  /** Resolves when it has ended, or could not start. */
+  readonly ended: Promise<void>
+  /** Resolves when it has printed an address. */
+  readonly announced: Promise<void>
+  readonly #info: ProjectInfo
+  readonly #child: ChildProcess
+  readonly #log = new Tail(LOG_BYTES)
+  #opening = ''
+  #stopping = false
+
+  constructor(processId: string, { path, script, manager, env }: Launch) {
+    const startedAt = new Date().toISOString()
+    this.#info = { processId, path, script, command: `${manager} run ${script}`, startedAt, state: 'running' }
+    let announce: () => void
+    this.announced = new Promise((resolve) => {
+      announce = resolve
+    })
+    this.#child = startCommand(manager, ['run', script], { cwd: path, env }, (text) => {
+      this.#log.push(text)
+      if (this.#opening.length > OPENING_CHARACTERS) return
+      // The whole opening is read again, since an address may arrive in parts.
+      this.#opening += text
+      if (!text.includes('\n') && !text.includes(':')) return
+      const url = ADDRESS.exec(plainText(this.#opening))?.[0].replace(/[.,;]$/, '')
+      if (!url) return
+      this.#info.url = url
+      announce()
+    })
+    this.ended = ended(this.#child)
+      .catch((error) => this.#log.push(`Could not start ${manager} (${error.code}). Is it installed and on PATH?\n`))
+      .then(() => {
+        this.#info.state = this.#stopping ? 'stopped' : 'exited'
+        if (!this.#stopping) this.#info.exitCode = this.#child.exitCode ?? undefined
+      })
+  }
+
+  get info(): ProjectInfo {
+    return { ...this.#info }
+  }
+
+  /** Its state, in a sentence. */
+  get status(): string {
+    const { processId, command, state, url } = this.#info
+    const states = {
+      running: url ? `is running at ${url}` : 'is running, and has printed no URL',
+      stopped: 'was stopped',
+      exited: `has exited (${this.#child.pid ? describeExit(this.#child) : 'it never started'})`,
+    }
+    return `${command} (processId: ${processId}) ${states[state]}`
+  }
+
+  log(lines: number): string {
+    return plainText(this.#log.toString()).split('\n').slice(-lines).join('\n')
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping = true
+    await stopTree(this.#child)
+    await this.ended
+  }
+}
+
+/** The projects of one server. */
+export class Projects {
+  readonly #projects = new Map<string, Project>()
+  #count = 0
+
+  list(): ProjectInfo[] {
+    return [...this.#projects.values()].map((project) => project.info)
+  }
+
+  get(processId: string): Project {
+    const project = this.#projects.get(processId)
+    if (project) return project
+    const known = this.list().map((info) => `${info.processId} (${info.command}, ${info.state})`)
+    const remedy =
+      known.length > 0 ? `Use one of: ${known.join(', ')}.` : 'Nothing has been started with start_project.'
+    throw new Error(`There is no process ${JSON.stringify(processId.slice(0, 100))}. ${remedy}`)
+  }
+
+  /** Starts a script, unless it is running already. */
+  start(launch: Launch): { project: Project; isNew: boolean } {
+    const running = this.list().filter(({ state }) => state === 'running')
+    const same = running.find(({ path, script }) => path === launch.path && script === launch.script)
+    if (same) return { project: this.get(same.processId), isNew: false }
+    if (running.length >= MAX_RUNNING) {
+      throw new Error(`${MAX_RUNNING} projects are running, which is the limit. Stop one with stop_project.`)
+    }
+    const oldestEnded = this.list().find(({ state }) => state !== 'running')
+    if (oldestEnded && this.#projects.size >= MAX_KEPT) this.#projects.delete(oldestEnded.processId)
+    const processId = `p${++this.#count}`
+    const project = new Project(processId, launch)
+    this.#projects.set(processId, project)
+    return { project, isNew: true }
+  }
+
+  async stopAll(): Promise<void> {
+    await Promise.all([...this.#projects.values()].map((project) => project.stop()))
+  }
+}

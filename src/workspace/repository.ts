@@ -1,0 +1,96 @@
+import { realpathSync } from 'node:fs'
+import { devNull } from 'node:os'
+import { baseEnvironment, spawnTree, stopTree } from '../system/process.ts'
+import { Tail } from '../system/tail.ts'
+import { isWithin } from './access.ts'
+import { endedWithin } from './finish.ts'
+import { formatSize } from './text.ts'
+
+const TIME_LIMIT_MS = 20_000
+const MAX_OUTPUT_BYTES = 32 * 1024 * 1024
+
+/** Settings on the command line outrank the repository's own. */
+const SETTINGS = [
+  'core.fsmonitor=',
+  `core.hooksPath=${devNull}`,
+  'core.quotePath=false',
+  'core.bigFileThreshold=8m',
+  // Ordinary files can be laid out as a bare repository, with a config of their own.
+  'safe.bareRepository=explicit',
+]
+
+/** A partial clone fetches what it lacks, through whatever program its config names. */
+const ENVIRONMENT = { GIT_NO_LAZY_FETCH: '1', GIT_ALLOW_PROTOCOL: 'none', GIT_OPTIONAL_LOCKS: '0', LC_ALL: 'C' }
+
+/** Runs git in one folder so that it starts no program that the repository names, and writes nothing. */
+export class Repository {
+  /** The real path of the top of the work tree. */
+  top = ''
+  readonly #folder: string
+  readonly #signal: AbortSignal | undefined
+  readonly #settings = [...SETTINGS]
+
+  private constructor(folder: string, signal: AbortSignal | undefined) {
+    this.#folder = folder
+    this.#signal = signal
+  }
+
+  static async open(folder: string, signal?: AbortSignal): Promise<Repository> {
+    const repository = new Repository(folder, signal)
+    const [top, keys] = await Promise.all([
+      repository.run(['rev-parse', '--show-toplevel']),
+      repository.run(['config', '--list', '--name-only', '-z']),
+    ])
+    repository.top = realpathSync.native(top.toString().replace(/\n$/, ''))
+    if (!isWithin(folder, repository.top)) {
+      throw new Error(`The config of this repository puts its work tree outside ${folder}, so git was not run.`)
+    }
+    // No switch turns filters off, so each one is emptied by name.
+    const filters = keys.toString().split('\0')
+    for (const name of new Set(filters.map((key) => /^filter\.(.*)\.[^.]*$/s.exec(key)?.[1]))) {
+      if (name === undefined) continue
+      if (/[^ -~]|=/.test(name)) {
+        throw new Error(`The git filter ${JSON.stringify(name)} cannot be switched off, so git was not run. Rename it.`)
+      }
+      for (const key of ['clean=', 'smudge=', 'process=', 'required=false']) {
+        repository.#settings.push(`filter.${name}.${key}`)
+      }
+    }
+    return repository
+  }
+
+  /** The id of the commit that `ref` names, if it names one. */
+  async commit(ref: string): Promise<string | undefined> {
+    if (/^-|\0/.test(ref)) return undefined
+    const id = await this.run(['rev-parse', '--verify', '--quiet', `${ref}^{commit}`], 1)
+    return /^([\da-f]+)\n$/.exec(id.toString())?.[1]
+  }
+
+  /** The output of a git command that exits with 0, or with `alsoFine`. */
+  async run(args: string[], alsoFine = 0): Promise<Buffer> {
+    const settings = this.#settings.flatMap((setting) => ['-c', setting])
+    const child = spawnTree('git', ['--no-pager', '-C', this.#folder, ...settings, ...args], {
+      env: { ...baseEnvironment(), ...ENVIRONMENT },
+      stdio: ['ignore', 'pipe', 'pipe'],
+    })
+    const chunks: Buffer[] = []
+    const errors = new Tail(2000)
+    let size = 0
+    child.stderr?.on('data', (chunk) => errors.push(chunk))
+    child.stdout?.on('data', (chunk: Buffer) => {
+      size += chunk.length
+      if (size <= MAX_OUTPUT_BYTES) chunks.push(chunk)
+      else void stopTree(child)
+    })
+    const inTime = await endedWithin(child, TIME_LIMIT_MS, this.#signal).catch((error) => {
+      throw error?.code === 'ENOENT' ? new Error('git is not on PATH. Ask the user to install it.') : error
+    })
+    if (!inTime) throw new Error(`git did not finish in ${TIME_LIMIT_MS / 1000} s. Give a smaller path.`)
+    if (size > MAX_OUTPUT_BYTES)
+      throw new Error(`git printed over ${formatSize(MAX_OUTPUT_BYTES)}. Give a smaller path.`)
+    if (child.exitCode === 0 || child.exitCode === alsoFine) return Buffer.concat(chunks)
+    const said = errors.toString().trim()
+    if (!said.includes('not a git repository')) throw new Error(`git failed: ${said}`)
+    throw new Error(`${this.#folder} is not in a git repository. Give the path of one, or use the file tools.`)
+  }
+}

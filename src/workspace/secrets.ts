@@ -1,0 +1,50 @@
+// The one deny list of every file and git tool. Each entry covers all that lies below it.
+const SECRETS = [
+  String.raw`(?![^/]*[._-](?:example|sample|template|dist)(?:[./]|$))(?:\.env[^/]*)`,
+  String.raw`\.ssh|\.aws|\.azure|\.gnupg|\.kube|\.docker/config\.json|\.config/(?:gcloud|gh)`,
+  String.raw`\.npmrc|\.yarnrc\.yml|[._]netrc|\.pypirc|\.pgpass|\.git-credentials`,
+  String.raw`\.mcp\.json|\.(?:vscode|cursor)/mcp\.json|claude_desktop_config\.json`,
+  String.raw`\.git/(?:(?:modules|worktrees)/.*/)?(?:config[^/]*|credentials)`,
+  String.raw`id_(?:rsa|dsa|ecdsa|ed25519)(?![^/]*\.pub$)[^/]*|ssh_host_\w+_key`,
+  String.raw`proc/(?:\d+|self)(?:/task/\d+)?/(?:environ|cmdline)`,
+]
+const SECRET_ENDINGS = String.raw`\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore)$|(?<!example|sample|template)\.env$`
+const SECRET = new RegExp(`/(?:${SECRETS.join('|')})(?:/|$)|${SECRET_ENDINGS}`, 's')
+
+const KEY_HEADER = '-----BEGIN [A-Z\\d ]{0,20}PRIVATE KEY'
+const KEY_FILE = new RegExp(`^\\s{0,20}${KEY_HEADER}`)
+const KEY_DIFF = new RegExp(`^@@ -[01]\\b.*\\n(?:.*\\n)?[-+ ]${KEY_HEADER}`, 'm')
+
+/** Whether an absolute path is on the deny list. */
+export function isSecret(path: string): boolean {
+  return SECRET.test(fold(path))
+}
+
+/** Whether a path is, or lies in, a `.git`, where a written file can make git run anything. */
+export function isInGit(path: string): boolean {
+  return /\/\.git(\/|$)/.test(fold(path))
+}
+
+/** Whether a file's text is a private key, whatever the file is called. */
+export function isPrivateKey(text: string): boolean {
+  return KEY_FILE.test(text)
+}
+
+/** The same for the diff of one file. */
+export function showsPrivateKey(diff: string): boolean {
+  return KEY_DIFF.test(diff)
+}
+
+/**
+ * One spelling for all the names that some file system takes for the same file: case, the characters
+ * that macOS skips, and the trailing dots, spaces and `:stream` that Windows drops.
+ */
+function fold(path: string): string {
+  if (!/[^\w./-]|\.(\/|$)/.test(path)) return path.toLowerCase()
+  const plain = path
+    .normalize('NFKC')
+    .replace(/\p{Cf}/gu, '')
+    .toLowerCase()
+  const names = plain.split(/[\\/]/)
+  return names.map((name) => name.replace(/:.*/s, '').replace(/(?<![. ])[. ]+$/, '')).join('/')
+}
