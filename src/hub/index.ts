@@ -1,0 +1,5 @@
+export { Hub } from './hub.ts'
+export type * from './options.ts'
+export { ToolIndex } from './search/tool-index.ts'
+export { SEARCH_TOOLS } from './search-tools.ts'
+export { estimateTokens } from './tokens.ts'

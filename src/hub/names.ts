@@ -1,0 +1,52 @@
+// Names that every model provider accepts: ^[A-Za-z][A-Za-z0-9_-]{0,63}$.
+import { createHash } from 'node:crypto'
+
+const MAX_NAME = 64
+const MAX_PREFIX = 24
+const HASH_LENGTH = 8
+const SEPARATOR = '__'
+
+/**
+ * The prefix of each server's names, which depends on the configured names alone. No prefix holds the
+ * separator or ends in half of it, so two servers' names cannot meet, whichever of them are connected.
+ */
+export function serverPrefixes(servers: string[]): Map<string, string> {
+  const tidy = (name: string): string =>
+    name
+      .replace(/[^A-Za-z0-9-]+/g, '_')
+      .replace(/^(?![A-Za-z])_?/, 'mcp_')
+      .replace(/_$/, '')
+  const prefixes = distinct(servers, tidy, (name) => name, MAX_PREFIX)
+  return new Map([...prefixes].map(([name, prefix]) => [name, prefix + SEPARATOR]))
+}
+
+/** The hub's name for each of one server's tools or prompts. Names in `taken` belong to an unprefixed server. */
+export function prefixedNames(
+  prefix: string,
+  names: string[],
+  taken?: { has(name: string): boolean },
+): Map<string, string> {
+  const tidy = (name: string): string => prefix + name.replace(/[^\w-]/g, '_')
+  return distinct(names, tidy, (name) => prefix + name, MAX_NAME, taken)
+}
+
+/** Tidies each name. One that is too long, or that tidying made equal to another or unreadable, ends in a hash. */
+function distinct(
+  names: string[],
+  tidy: (name: string) => string,
+  exact: (name: string) => string,
+  maxLength: number,
+  taken?: { has(name: string): boolean },
+): Map<string, string> {
+  const tidied = new Map(names.map((name) => [name, tidy(name)]))
+  const uses = new Map<string, number>()
+  for (const text of tidied.values()) uses.set(text, (uses.get(text) ?? 0) + 1)
+  for (const [name, text] of tidied) {
+    const unclear = text !== exact(name) && (uses.get(text) !== 1 || /[^\x20-\x7e]/.test(name))
+    if (!unclear && text.length <= maxLength && !taken?.has(text)) continue
+    const hash = createHash('sha256').update(exact(name)).digest('hex').slice(0, HASH_LENGTH)
+    const head = text.slice(0, maxLength - HASH_LENGTH - 1)
+    tidied.set(name, head.endsWith('_') ? head + hash : `${head}_${hash}`)
+  }
+  return tidied
+}

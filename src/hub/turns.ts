@@ -1,0 +1,137 @@
+// A legacy server on a single stream does not say which call a question is about. So calls that might ask take
+// turns between parties, and a question is delivered only once all the calls that could have raised it are one party's.
+import { INTERNAL_ERROR, RpcError } from '../protocol/errors.ts'
+import { type Guest, isSameClient } from './guest.ts'
+import type { HubRequestOptions } from './options.ts'
+import { Pulse } from './waiting.ts'
+
+/** Lookalike clients may be one, whose state a second connection would split, so they wait this many times longer. */
+const LOOKALIKE_FACTOR = 3
+/** How long a question waits for other parties' calls to end. */
+const HOLD_MS = 30_000
+const MAX_HABITS = 10_000
+
+export interface Call {
+  /** The tool, prompt or method. */
+  subject: string
+  party: unknown
+  guest: Guest
+  options: HubRequestOptions
+  /** Given up on. The server may not have noticed, and could still ask. */
+  abandoned?: boolean
+}
+
+/** The calls in flight on one legacy connection. */
+export class Turns {
+  readonly #turnMs: number
+  readonly #calls = new Set<Call>()
+  /** Whether each subject has ever asked; absent until one of its calls has asked or succeeded. */
+  readonly #asks = new Map<string, boolean>()
+  /** The calls not known to be quiet. */
+  readonly #holders = new Set<Call>()
+  readonly #ended = new Pulse()
+  #held = 0
+  #refusals = 0
+
+  constructor(turnMs: number) {
+    this.#turnMs = turnMs
+  }
+
+  get busy(): boolean {
+    return this.#calls.size > 0
+  }
+
+  /** Whether a call can start now and leave no doubt about questions. */
+  isFree(call: Call): boolean {
+    return this.#asks.get(call.subject) === false || !this.#rival(call)
+  }
+
+  /** Waits for the call's turn and enters it. False means that it needs another connection. */
+  async enterInTurn(call: Call): Promise<boolean> {
+    const started = Date.now()
+    for (let rival = this.#rival(call); rival && !this.isFree(call); rival = this.#rival(call)) {
+      const expected = this.#asks.get(call.subject) || this.#asks.get(rival.subject)
+      const patience = this.#turnMs * (expected && isSameClient(call.guest, rival.guest) ? LOOKALIKE_FACTOR : 1)
+      const left = started + patience - Date.now()
+      if (left <= 0 && expected) return false
+      // Nothing says that either will ask, and most tools never do: a slow call is no reason to split the state.
+      if (left <= 0) break
+      await this.#ended.next(left, call.options.signal)
+    }
+    this.enter(call)
+    return true
+  }
+
+  enter(call: Call): void {
+    this.#calls.add(call)
+    if (this.#asks.get(call.subject) !== false) this.#holders.add(call)
+  }
+
+  leave(call: Call, outcome: 'succeeded' | 'failed' | 'abandoned'): void {
+    if (outcome === 'abandoned') {
+      call.abandoned = true
+      this.#holders.add(call)
+      setTimeout(() => this.leave(call, 'failed'), this.#turnMs / 2).unref()
+    } else {
+      this.#calls.delete(call)
+      if (this.#holders.delete(call) && outcome === 'succeeded' && !this.#asks.has(call.subject)) {
+        this.#learn(call.subject, false)
+      }
+    }
+    this.#ended.fire()
+  }
+
+  /** The newest call, if all in flight are one party's. */
+  sole(): Call | undefined {
+    return ofOneParty([...this.#calls])
+  }
+
+  /** The call to put a question to, which has just arrived; undefined if it belongs to none. Rejects if in doubt. */
+  async askerOf(signal: AbortSignal): Promise<Call | undefined> {
+    let suspects = [...this.#calls]
+    if (suspects.length === 0) return undefined
+    const refusals = this.#refusals
+    const deadline = Date.now() + HOLD_MS
+    // A call that ends without the answer did not need it. Two held questions may each be waiting for the other's call.
+    while (isContested(suspects) && this.#held === 0 && refusals === this.#refusals && Date.now() < deadline) {
+      this.#held++
+      await this.#ended.next(deadline - Date.now(), signal).finally(() => this.#held--)
+      if (refusals === this.#refusals) suspects = suspects.filter((call) => call.abandoned || this.#calls.has(call))
+    }
+    const asker = ofOneParty(suspects)
+    const likely = suspects.filter((call) => this.#holders.has(call))
+    for (const call of asker && likely.length > 0 ? likely : suspects) {
+      this.#learn(call.subject, true)
+      if (this.#calls.has(call)) this.#holders.add(call)
+    }
+    if (!asker) {
+      // The refusal may end the very call that raised a held question, so that one is refused too.
+      this.#refusals++
+      this.#ended.fire()
+      throw new RpcError(
+        INTERNAL_ERROR,
+        'The hub cannot tell which of its clients this question is for; call again, or set "isolate" on this server',
+      )
+    }
+    return likely.findLast((call) => !call.abandoned) ?? asker
+  }
+
+  #rival(call: Call): Call | undefined {
+    for (const other of this.#holders) if (other.party !== call.party) return other
+    return undefined
+  }
+
+  #learn(subject: string, asks: boolean): void {
+    if (this.#asks.size >= MAX_HABITS) this.#asks.clear()
+    this.#asks.set(subject, asks)
+  }
+}
+
+function ofOneParty(calls: Call[]): Call | undefined {
+  const newest = calls.findLast((call) => !call.abandoned)
+  return newest && calls.every((call) => call.party === newest.party) ? newest : undefined
+}
+
+function isContested(calls: Call[]): boolean {
+  return new Set(calls.filter((call) => !call.abandoned).map((call) => call.party)).size > 1
+}

@@ -1,0 +1,287 @@
+import { ConnectionError, TimeoutError } from '../client/errors.ts'
+import type { ConnectOptions } from '../client/options.ts'
+import { messageOf } from '../protocol/errors.ts'
+import type { JsonObject } from '../protocol/json.ts'
+import { METHODS } from '../protocol/methods.ts'
+import { MODERN_REVISION } from '../protocol/revisions.ts'
+import type { Result, Tool } from '../protocol/types.ts'
+import { matchesPattern } from '../system/patterns.ts'
+import { Connection, type ConnectionHost } from './connection.ts'
+import { type Guest, type GuestSession, isSameClient, takesQuestions } from './guest.ts'
+import type { HubChange, HubLimits, HubOptions, HubRequestOptions, HubServer, ServerStatus } from './options.ts'
+import type { Call } from './turns.ts'
+
+const DEFAULT_LIMITS: HubLimits = { connections: 16, idleMs: 600_000, turnMs: 2000 }
+
+/**
+ * One server and its pool of connections. A modern server needs only one. A legacy server learns its client's
+ * capabilities once and keeps its roots, so clients share a connection only where it could not tell them apart.
+ */
+export class Upstream implements ConnectionHost {
+  readonly name: string
+  readonly hub: HubOptions
+  readonly turnMs: number
+  readonly watchers: Map<string, Set<() => void>>
+  readonly onChange: (change: HubChange) => void
+  config: HubServer
+  prefix = ''
+  readonly #limits: HubLimits
+  readonly #sessions = new WeakSet<GuestSession>()
+  readonly #retiring = new Set<Promise<void>>()
+  readonly #sweeper: NodeJS.Timeout
+  #pool: Connection[] = []
+  #after: Promise<void> | undefined
+  #closed = false
+
+  /** `replaced` is the server as it was before its entry changed; subscriptions carry over from it. */
+  constructor(config: HubServer, hub: HubOptions, onChange: (change: HubChange) => void, replaced?: Upstream) {
+    this.watchers = replaced?.watchers ?? new Map()
+    this.name = config.name
+    this.config = config
+    this.hub = hub
+    this.onChange = onChange
+    this.#limits = { ...DEFAULT_LIMITS, ...hub.limits }
+    this.turnMs = this.#limits.turnMs
+    this.#sweeper = setInterval(() => this.#sweep(), Math.min(this.#limits.idleMs / 4, 60_000)).unref()
+  }
+
+  async resolve(): Promise<ConnectOptions> {
+    return 'resolve' in this.config ? this.config.resolve() : this.config
+  }
+
+  allows(tool: string): boolean {
+    const { allow, deny } = this.config
+    const fits = (pattern: string): boolean => matchesPattern(pattern, tool)
+    return (allow?.some(fits) ?? true) && !deny?.some(fits)
+  }
+
+  /** Connects ahead of any use if told for whom, but not before `after`, and tries a refused entry again. */
+  start(guest: Guest | undefined, after: Promise<void> | undefined): void {
+    this.#after = after
+    if (guest && this.#pool.length === 0) this.#pool = [new Connection(this, guest, after)]
+    for (const connection of this.#pool) connection.retry()
+  }
+
+  /** The connection that serves a guest, opened if there is none. */
+  home(guest: Guest): Connection {
+    let found: Connection | undefined
+    for (const connection of this.#pool) {
+      if (!this.#fits(connection, guest)) continue
+      if (!found || (connection.switchboard.owner && !found.switchboard.owner)) found = connection
+    }
+    return this.#enter(found ?? this.#open(guest), guest)
+  }
+
+  /** Sends a request on the guest's connection, and leads the server's questions back to that guest. */
+  async request(guest: Guest, method: string, params: JsonObject, options: HubRequestOptions): Promise<Result> {
+    const mayAsk = METHODS.get(method)?.mayAsk ?? !METHODS.has(method)
+    const subject = typeof params.name === 'string' ? `${method} ${params.name}` : method
+    const call: Call = { subject, party: options.party ?? options.onQuestion ?? guest, guest, options }
+    let connection = this.home(guest)
+    // While a call waits, the server may become another client's, or turn out to be modern.
+    for (let overflow = false; ; ) {
+      const { switchboard } = connection
+      switchboard.active++
+      try {
+        if (connection.state !== 'ready') await connection.settled(options.signal)
+        if (mayAsk && this.#needsRoots(call)) await this.#fetchRoots(call)
+        if (!this.#fits(connection, call.guest) || (connection.state === 'closed' && !this.#closed)) {
+          connection = this.home(call.guest)
+          continue
+        }
+        if (call.guest.roots) await switchboard.offerRoots(call.guest)
+        const result = await this.#send(connection, method, params, call, mayAsk)
+        if (result) return result
+        connection = this.#overflow(call, overflow)
+        overflow = true
+      } finally {
+        switchboard.active--
+        switchboard.usedAt = Date.now()
+      }
+    }
+  }
+
+  /** Passes a client's notification to the connections that are its alone. */
+  notify(guest: Guest, method: string, params?: JsonObject): void {
+    for (const { client, state, switchboard } of this.#pool) {
+      const { owner, sessions } = switchboard
+      const alone = owner ? isSameClient(owner, guest) : guest.session && sessions.has(guest.session)
+      if (alone && state === 'ready') void Promise.resolve(client?.notify(method, params)).catch(() => {})
+    }
+  }
+
+  /** Calls `listener` whenever the server says that a resource has changed, until the result is called. */
+  async watch(uri: string, listener: () => void): Promise<() => Promise<void>> {
+    const sync = async (): Promise<void> => void (await Promise.all(this.#pool.map((each) => each.syncWatches())))
+    const listeners = this.watchers.get(uri) ?? new Set()
+    this.watchers.set(uri, listeners.add(listener))
+    await sync()
+    return () => {
+      if (listeners.delete(listener) && listeners.size === 0) this.watchers.delete(uri)
+      return sync()
+    }
+  }
+
+  status(): ServerStatus {
+    const connection = this.#pool.find(({ state }) => state === 'ready') ?? this.#pool[0]
+    const state = connection && connection.state !== 'closed' ? connection.state : 'idle'
+    const client = connection?.client
+    const tools: Tool[] = (state === 'ready' && connection?.catalog(connection.founder)?.lists.tools) || []
+    return {
+      name: this.name,
+      state,
+      ...(state === 'failed' && { error: messageOf(connection?.error), cause: connection?.error }),
+      prefix: this.prefix,
+      toolCount: tools.filter((tool) => this.allows(tool.name)).length,
+      connections: this.#pool.length,
+      serverInfo: client?.serverInfo,
+      instructions: client?.instructions,
+      capabilities: client?.capabilities,
+      revision: client?.revision,
+      transport: client?.transport,
+    }
+  }
+
+  /** Why a connection cannot be used, as an error for whoever wanted it. */
+  unavailable({ state, error }: Connection): ConnectionError {
+    const why = state === 'failed' ? messageOf(error) : state === 'closed' ? 'it was closed' : 'it is still connecting'
+    return new ConnectionError(`Server "${this.name}" is unavailable: ${why}`, { cause: error, mayHaveRun: false })
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true
+    clearInterval(this.#sweeper)
+    for (const connection of this.#pool) this.#retire(connection)
+    await Promise.all(this.#retiring)
+  }
+
+  /** Resolves to undefined when the call's turn did not come. */
+  async #send(
+    connection: Connection,
+    method: string,
+    params: JsonObject,
+    call: Call,
+    mayAsk: boolean,
+  ): Promise<Result | undefined> {
+    const { client, switchboard } = connection
+    const { guest, options } = call
+    if (!client || connection.state !== 'ready') throw this.unavailable(connection)
+    const { ask } = guest.session ?? {}
+    if (client.revision === MODERN_REVISION) {
+      const onQuestion = options.onQuestion ?? (ask && ((_key, question, signal) => ask(question, this.name, signal)))
+      const onLog = options.onLog ?? ((message) => guest.session?.log(message, this.name))
+      return client.request(method, params, { capabilities: guest.capabilities, ...options, onQuestion, onLog })
+    }
+    if (!mayAsk) return client.request(method, params, { ...options, ...UNATTRIBUTED })
+    const { turns } = switchboard
+    // Streamable HTTP gives each call a stream of its own, and so leaves no doubt.
+    const ownStream = client.transport === 'http'
+    if (ownStream || !takesQuestions(guest) || turns.isFree(call)) turns.enter(call)
+    else if (!(await turns.enterInTurn(call))) return undefined
+    if (!this.#fits(connection, guest)) {
+      turns.leave(call, 'failed')
+      return undefined
+    }
+    try {
+      const result = await client.request(
+        method,
+        params,
+        ownStream
+          ? { ...options, onQuestion: (_key, question, signal) => switchboard.askWithin(call, question, signal) }
+          : { ...options, ...UNATTRIBUTED },
+      )
+      turns.leave(call, result.isError ? 'failed' : 'succeeded')
+      return result
+    } catch (error) {
+      turns.leave(call, options.signal?.aborted || error instanceof TimeoutError ? 'abandoned' : 'failed')
+      throw error
+    }
+  }
+
+  #needsRoots({ guest, options }: Call): boolean {
+    const unreachable = guest.capabilities.roots && !guest.roots && !guest.session?.ask && options.onQuestion
+    return Boolean(unreachable) && this.#pool.some(({ switchboard }) => switchboard.keepsRoots)
+  }
+
+  async #fetchRoots(call: Call): Promise<void> {
+    const { onQuestion, signal = new AbortController().signal } = call.options
+    call.guest = { ...call.guest, roots: await onQuestion?.('roots', { method: 'roots/list' }, signal) }
+  }
+
+  #fits({ founder, switchboard, client }: Connection, guest: Guest): boolean {
+    if (switchboard.owner && !isSameClient(switchboard.owner, guest)) return false
+    return founder.profile === guest.profile || client?.revision === MODERN_REVISION
+  }
+
+  #enter(connection: Connection, guest: Guest): Connection {
+    const { session } = guest
+    if (this.config.isolate) connection.switchboard.owner ??= guest
+    if (session && !connection.switchboard.sessions.has(session)) {
+      for (const { switchboard } of this.#pool) switchboard.sessions.delete(session)
+      if (!this.#sessions.has(session)) session.onClose(() => this.#leave(session))
+      this.#sessions.add(session)
+    }
+    connection.switchboard.visit(guest)
+    return connection
+  }
+
+  #leave(session: GuestSession): void {
+    for (const connection of this.#pool) {
+      connection.switchboard.sessions.delete(session)
+      if (connection.switchboard.owner?.session === session) this.#retire(connection)
+    }
+  }
+
+  /** Another connection for a call whose turn did not come. A session stays there, so that its state is in one place. */
+  #overflow(call: Call, again: boolean): Connection {
+    const { guest } = call
+    const isSpare = (connection: Connection): boolean =>
+      this.#fits(connection, guest) && connection.switchboard.active === 0 && connection.switchboard.turns.isFree(call)
+    const spare = again ? undefined : this.#pool.find(isSpare)
+    const moves = guest.session && call.party === guest.session
+    if (!moves) return spare ?? this.#open(guest)
+    const own = spare?.switchboard.owner ? spare : this.#open(guest)
+    own.switchboard.owner = guest
+    return this.#enter(own, guest)
+  }
+
+  #open(guest: Guest): Connection {
+    if (this.#closed) throw new ConnectionError(`Server "${this.name}" was closed`, { mayHaveRun: false })
+    const [oldest] = this.#pool
+      .filter(({ switchboard }) => switchboard.active === 0)
+      .sort((a, b) => a.switchboard.usedAt - b.switchboard.usedAt)
+    const full = this.#pool.length >= this.#limits.connections
+    if (full && !oldest) {
+      const limit = `limits.connections (${this.#limits.connections})`
+      throw new ConnectionError(`Every connection to "${this.name}" is busy; try again, or raise ${limit}`, {
+        mayHaveRun: false,
+      })
+    }
+    if (full) this.hub.onDiagnostic?.('At limits.connections: closing the connection longest unused', this.name)
+    // One that was opened ahead of time and never used holds no state, and gives way.
+    const replaced = oldest && (full || oldest.switchboard.usedAt === 0) ? this.#retire(oldest) : undefined
+    const connection = new Connection(this, guest, replaced ?? this.#after)
+    this.#pool = [...this.#pool, connection]
+    connection.switchboard.usedAt = Date.now()
+    return connection
+  }
+
+  /** Closes connections that no client has used for a while, but for the last one used, which holds the state. */
+  #sweep(): void {
+    const [, ...spares] = this.#pool.toSorted((a, b) => b.switchboard.usedAt - a.switchboard.usedAt)
+    for (const connection of spares) {
+      const { active, sessions, usedAt } = connection.switchboard
+      if (active === 0 && sessions.size === 0 && Date.now() - usedAt > this.#limits.idleMs) this.#retire(connection)
+    }
+  }
+
+  #retire(connection: Connection): Promise<void> {
+    this.#pool = this.#pool.filter((other) => other !== connection)
+    const closing = connection.close().finally(() => this.#retiring.delete(closing))
+    this.#retiring.add(closing)
+    return closing
+  }
+}
+
+/** Leaves what a legacy server sends to the switchboard, which knows of abandoned calls as the client does not. */
+const UNATTRIBUTED = { onQuestion: undefined, onLog: undefined, onNotification: undefined }
