@@ -1,7 +1,10 @@
+import type { Hub } from '../hub/hub.ts'
 import type { JsonObject } from '../protocol/json.ts'
 import type { ElicitParams, ElicitResult } from '../protocol/types.ts'
+import type { WorkspaceServer } from '../workspace/server.ts'
 import type { Conversation } from './conversation.ts'
 import type { Image } from './messages.ts'
+import type { Model } from './models/model.ts'
 
 /** What the user is asked to allow. All of its text may come from the model or a server. */
 export interface ApprovalRequest {
@@ -37,4 +40,40 @@ export interface RunOptions {
     from: { server: string; callId: string },
     signal: AbortSignal,
   ): ElicitResult | Promise<ElicitResult>
+}
+
+export interface AgentOptions {
+  model: Model
+  /** Where every tool comes from: see `agentHub`. The agent does not close it. */
+  hub: Hub
+  /** The built-in tools that the hub holds. Without this, the guard treats them as any other server's. */
+  workspace?: WorkspaceServer
+  /** What runs without asking: `write`, `run`, a server's name, a pattern for tool names, or an exact command. */
+  allow?: readonly string[]
+  /** What never runs, in the same forms. It wins over `allow`, and over the user's answers. */
+  deny?: readonly string[]
+  /** Added to the system prompt. */
+  instructions?: string
+  limits?: Partial<AgentLimits>
+}
+
+export interface AgentLimits {
+  /** Replies of the model in one run. */
+  steps: number
+  /** Tokens of one result that the model gets at a time. A small window lowers it. */
+  resultTokens: number
+  /** Past this many tools, the model searches for them. */
+  tools: number
+  /** The same for the tokens that their definitions take. A small window lowers it. */
+  toolTokens: number
+  /** How long the first run waits for servers that are starting. Later ones join as they get ready. */
+  startupMs: number
+}
+
+export const DEFAULT_LIMITS: AgentLimits = {
+  steps: 50,
+  resultTokens: 16_000,
+  tools: 128,
+  toolTokens: 16_000,
+  startupMs: 15_000,
 }

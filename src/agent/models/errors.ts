@@ -53,7 +53,7 @@ export class ModelError extends Error {
 const MAX_SHOWN_CHARS = 600
 
 const OVERFLOW =
-  /context_length_exceeded|exceed_context_size|model_context_window_exceeded|maximum context length|model's context length|range of input length|prompt is too long|input token count|model token limit|reduce the length|(than|exceeds) the (available )?context (length|size|window)/i
+  /^413 |context_length_exceeded|exceed_context_size|model_context_window_exceeded|maximum context length|model's context length|range of input length|prompt is too long|input token count|model token limit|reduce the length|(than|exceeds) the (available )?context (length|size|window)/i
 
 /** Tried in order on the status and the body. Limits by the minute come first, as they sound like overflows. */
 const CAUSES: [pattern: RegExp, kind: ModelErrorKind, remedy?: string][] = [

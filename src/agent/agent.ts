@@ -1,0 +1,102 @@
+import { setMaxListeners } from 'node:events'
+import { closeOpenCalls } from './calls.ts'
+import { Context } from './context.ts'
+import { Conversation } from './conversation.ts'
+import type { AgentEvent, Outcome, RunResult } from './events.ts'
+import { Guard } from './guard.ts'
+import type { UserMessage } from './messages.ts'
+import type { Model } from './models/model.ts'
+import { Toolbox } from './offer.ts'
+import { type AgentLimits, type AgentOptions, DEFAULT_LIMITS, type RunOptions } from './options.ts'
+import { Run } from './run.ts'
+import { orAbort } from './waiting.ts'
+
+/** A model with the tools of a hub, under a guard. One agent serves any number of conversations at once. */
+export class Agent {
+  readonly model: Model
+  readonly #options: AgentOptions
+  readonly #limits: AgentLimits
+  readonly #guard: Guard
+  readonly #toolboxes: { all: Toolbox; readOnly: Toolbox }
+  readonly #contexts = new WeakMap<Conversation, Context>()
+  #startup: Promise<unknown> | undefined
+
+  constructor(options: AgentOptions) {
+    const given = Object.entries(options.limits ?? {}).filter(([, value]) => value !== undefined)
+    this.model = options.model
+    this.#options = options
+    this.#limits = { ...DEFAULT_LIMITS, ...Object.fromEntries(given) }
+    this.#guard = new Guard(options)
+    const toolbox = (readOnly: boolean): Toolbox => new Toolbox(options, this.#guard, this.#limits, readOnly)
+    this.#toolboxes = { all: toolbox(false), readOnly: toolbox(true) }
+  }
+
+  /**
+   * Works on a task, reporting as it goes. It moves only as fast as its events are taken. However it ends, every call
+   * in the conversation has a result. Throws a `ModelError` if the endpoint fails.
+   */
+  async *run(prompt: string, options: RunOptions = {}): AsyncGenerator<AgentEvent, RunResult> {
+    const { conversation = new Conversation(), images } = options
+    if (!prompt.trim() && !images?.length) throw new TypeError('The prompt is empty')
+    if (conversation.running) throw new Error('This conversation has a run under way. Wait for it, or stop it.')
+    const stop = new AbortController()
+    const abort = (): void => stop.abort()
+    const { signal } = stop
+    setMaxListeners(0, signal)
+    const run = this.#prepare(conversation, signal, options)
+    conversation.running = true
+    options.signal?.addEventListener('abort', abort)
+    if (options.signal?.aborted) abort()
+    let outcome: Outcome | undefined
+    try {
+      closeOpenCalls(conversation)
+      const message: UserMessage = { role: 'user', text: prompt, ...(images?.length && { images }) }
+      conversation.append(message)
+      yield { type: 'start', conversation: conversation.id, message }
+      yield* this.#awaitServers(signal, options.readOnly)
+      outcome = yield* run.loop()
+    } catch (error) {
+      if (!signal.aborted) throw error
+      outcome = 'aborted'
+    } finally {
+      options.signal?.removeEventListener('abort', abort)
+      conversation.running = false
+      if (!outcome) {
+        abort()
+        closeOpenCalls(conversation)
+      }
+    }
+    const result = run.result(outcome)
+    yield { type: 'done', ...result }
+    return result
+  }
+
+  /** The same as `run`, for a caller that wants only the end of it. */
+  async ask(prompt: string, options?: RunOptions): Promise<RunResult> {
+    const events = this.run(prompt, options)
+    for (;;) {
+      const next = await events.next()
+      if (next.done) return next.value
+    }
+  }
+
+  #prepare(conversation: Conversation, signal: AbortSignal, options: RunOptions): Run {
+    const { model, hub } = this.#options
+    const context = this.#contexts.get(conversation) ?? new Context(conversation, model)
+    this.#contexts.set(conversation, context)
+    const toolbox = options.readOnly ? this.#toolboxes.readOnly : this.#toolboxes.all
+    const scope = { model, hub, guard: this.#guard, limits: this.#limits, toolbox, conversation, context, signal }
+    return new Run(scope, options)
+  }
+
+  /** Gives the servers their time to start, once, and tells of any whose tools are missing. */
+  async *#awaitServers(signal: AbortSignal, readOnly = false): AsyncGenerator<AgentEvent, void> {
+    const { hub } = this.#options
+    this.#startup ??= hub.ready(this.#limits.startupMs)
+    await orAbort(this.#startup, signal)
+    for (const { name, state, error } of readOnly ? [] : hub.servers()) {
+      if (state === 'failed') yield { type: 'notice', text: `The server ${name} is not available: ${error}` }
+      if (state === 'connecting') yield { type: 'notice', text: `The server ${name} is still starting.` }
+    }
+  }
+}

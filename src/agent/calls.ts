@@ -1,0 +1,189 @@
+// Runs the calls of one reply. Whatever happens to a call, it comes to exactly one result.
+import type { Hub } from '../hub/hub.ts'
+import { messageOf } from '../protocol/errors.ts'
+import type { JsonObject } from '../protocol/json.ts'
+import { compileSchema, formatIssues, type SchemaIssue } from '../protocol/schema/index.ts'
+import type { Progress, Tool } from '../protocol/types.ts'
+import type { Conversation } from './conversation.ts'
+import type { AgentEvent } from './events.ts'
+import { Denial, type Guard } from './guard.ts'
+import type { ToolCall, ToolMessage } from './messages.ts'
+import type { Toolbox } from './offer.ts'
+import type { Questions } from './questions.ts'
+import { type CutResults, clip, flatten, READ_RESULT } from './results.ts'
+
+const MAX_PARALLEL = 16
+/** Progress past this backlog is dropped, as the next report replaces it anyway. */
+const MAX_BACKLOG = 64
+
+type Outcome = Omit<ToolMessage, 'role' | 'callId' | 'name'>
+/** A call that has passed the guard. */
+type Start = (onProgress: (progress: Progress) => void) => Outcome | Promise<Outcome>
+
+export interface CallScope {
+  hub: Hub
+  guard: Guard
+  toolbox: Toolbox
+  questions: Questions
+  conversation: Conversation
+  results: CutResults
+  signal: AbortSignal
+}
+
+const validators = new WeakMap<Tool, (value: unknown) => SchemaIssue[]>()
+
+export class Calls {
+  readonly #scope: CallScope
+  /** What each result may take. */
+  readonly #maxTokens: number
+
+  constructor(scope: CallScope, maxTokens: number) {
+    this.#scope = scope
+    this.#maxTokens = maxTokens
+  }
+
+  /** Neighbouring reads run together. Any other call waits for all before it, and holds up all after it. */
+  async *run(calls: readonly ToolCall[]): AsyncGenerator<AgentEvent, void> {
+    for (let start = 0, end = 1; start < calls.length; start = end++) {
+      while (end - start < MAX_PARALLEL && this.#reads(calls[start]) && this.#reads(calls[end])) end++
+      yield* this.#together(calls.slice(start, end))
+    }
+  }
+
+  /** A server's hint is trusted for the order of calls that have each been allowed, and for nothing else. */
+  #reads(call: ToolCall | undefined): boolean {
+    if (!call) return false
+    const route = this.#scope.hub.route(call.name)
+    return !route || route.tool.annotations?.readOnlyHint === true
+  }
+
+  async *#together(calls: readonly ToolCall[]): AsyncGenerator<AgentEvent, void> {
+    // The user is asked about each in turn before any starts, so that nothing else happens during a question.
+    const admitted: [ToolCall, Start][] = []
+    for (const call of calls) {
+      const verdict = await this.#admit(call).catch((error) => this.#failure(error, false))
+      if (typeof verdict === 'function') admitted.push([call, verdict])
+      else yield this.#record(call, verdict)
+    }
+    for (const [call] of admitted) if (!this.#scope.signal.aborted) yield { type: 'tool_start', call }
+
+    const backlog: (AgentEvent | [ToolCall, Outcome])[] = []
+    let wake = (): void => {}
+    const report = (item: (typeof backlog)[number]): void => {
+      backlog.push(item)
+      wake()
+    }
+    for (const [call, start] of admitted) {
+      const onProgress = ({ progress, total, message }: Progress): void => {
+        if (backlog.length < MAX_BACKLOG) report({ type: 'tool_progress', callId: call.id, progress, total, message })
+      }
+      this.#time(start, onProgress).then((outcome) => report([call, outcome]))
+    }
+    try {
+      for (let running = admitted.length; running > 0; ) {
+        if (backlog.length === 0) {
+          await new Promise<void>((resolve) => {
+            wake = resolve
+          })
+        }
+        const item = backlog.shift() as (typeof backlog)[number]
+        if (Array.isArray(item)) running--
+        yield Array.isArray(item) ? this.#record(...item) : item
+      }
+    } finally {
+      // The caller has left the loop. What has finished is still recorded as what it was.
+      for (const item of backlog) if (Array.isArray(item)) this.#record(...item)
+    }
+  }
+
+  async #admit(call: ToolCall): Promise<Start> {
+    const { hub, guard, toolbox, questions, conversation, results, signal } = this.#scope
+    signal.throwIfAborted()
+    if (call.malformed) throw new Error(`${call.malformed}. The tool did not run; call it again.`)
+    const route = hub.route(call.name)
+    const tool = route?.tool ?? toolbox.ownTool(call.name)
+    if (!tool) throw new Error(`There is no tool named "${call.name}". Use one of those offered.`)
+    const authority = questions.authority(signal)
+    const barred = route && guard.bars(call.name, route, authority.readOnly)
+    if (barred) throw new Denial(barred)
+    checkArguments(tool, call.arguments)
+    if (tool === READ_RESULT) return () => ({ status: 'ok', text: results.read(call.arguments, this.#maxTokens) })
+    if (!route) return () => ({ status: 'ok', ...toolbox.search(call.arguments) })
+
+    const meta = await guard.admit(call, route, authority)
+    return async (onProgress) => {
+      const result = await hub.callTool(call.name, call.arguments, {
+        signal,
+        meta,
+        party: conversation,
+        onProgress,
+        onQuestion: (_key, question, until) => questions.answer(question, call, route, until),
+      })
+      const { text, images } = flatten(result)
+      const shown = results.fit(text, this.#maxTokens) || '(no output)'
+      const outcome: Outcome = result.isError
+        ? { status: 'error', text: `Error: ${shown}` }
+        : { status: 'ok', text: shown }
+      return images.length > 0 ? { ...outcome, images } : outcome
+    }
+  }
+
+  async #time(start: Start, onProgress: (progress: Progress) => void): Promise<Outcome> {
+    if (this.#scope.signal.aborted) return this.#failure(undefined, false)
+    const began = performance.now()
+    let outcome: Outcome
+    try {
+      outcome = await start(onProgress)
+    } catch (error) {
+      outcome = this.#failure(error, true)
+    }
+    return { ...outcome, durationMs: Math.round(performance.now() - began) }
+  }
+
+  #failure(error: unknown, started: boolean): Outcome {
+    if (this.#scope.signal.aborted)
+      return { status: 'cancelled', text: started ? INTERRUPTED : 'Cancelled before it ran.' }
+    if (error instanceof Denial) return { status: 'denied', text: `Denied: ${error.message}.` }
+    return { status: 'error', text: `Error: ${clip(messageOf(error), this.#maxTokens)}` }
+  }
+
+  #record({ id, name }: ToolCall, outcome: Outcome): AgentEvent {
+    const message: ToolMessage = { role: 'tool', callId: id, name, ...outcome }
+    this.#scope.conversation.append(message)
+    return { type: 'tool_result', message }
+  }
+}
+
+const INTERRUPTED = 'Interrupted. It may or may not have had its effect: check before calling it again.'
+
+/** Gives a result to each call of the last reply that has none, as after a kill, and returns those results. */
+export function closeOpenCalls(conversation: Conversation): ToolMessage[] {
+  const { messages } = conversation
+  const index = messages.findLastIndex(({ role }) => role !== 'tool')
+  const last = messages[index]
+  if (last?.role !== 'assistant') return []
+  const answered = new Set((messages.slice(index + 1) as ToolMessage[]).map(({ callId }) => callId))
+  return (last.calls ?? [])
+    .filter(({ id }) => !answered.has(id))
+    .map(({ id, name }) => {
+      const message: ToolMessage = { role: 'tool', callId: id, name, status: 'cancelled', text: INTERRUPTED }
+      conversation.append(message)
+      return message
+    })
+}
+
+/** Checked here as well as by the server, so that nobody is asked to approve a call that cannot work. */
+function checkArguments(tool: Tool, args: JsonObject): void {
+  let validate = validators.get(tool)
+  if (!validate) {
+    try {
+      validate = compileSchema(tool.inputSchema)
+    } catch {
+      // A schema that we cannot read is left to its own server.
+      validate = () => []
+    }
+    validators.set(tool, validate)
+  }
+  const issues = validate(args)
+  if (issues.length > 0) throw new Error(`Invalid arguments, so the tool did not run: ${formatIssues(issues)}`)
+}

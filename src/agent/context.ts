@@ -1,0 +1,135 @@
+// What the model sees of a conversation, and how that is kept inside its window.
+import { estimateTokens } from '../hub/tokens.ts'
+import type { Conversation } from './conversation.ts'
+import type { Message, SummaryMessage, Usage } from './messages.ts'
+import type { Model, Turn } from './models/model.ts'
+import { CutResults } from './results.ts'
+
+/** How full the window may get; the rest is for the reply, and for error in the estimate. */
+const FILL = 0.8
+/** The share of the room that the latest messages keep when the rest is summarized, and the most that one step may. */
+const KEPT = 0.4
+const KEPT_AT_MOST = 0.7
+const IMAGE_TOKENS = 1000
+const MESSAGE_TOKENS = 4
+/** No real window is smaller, so a lower count from an endpoint is no sign that it filled one. */
+const SMALLEST_WINDOW = 2000
+
+const estimates = new WeakMap<Message, number>()
+
+export function tokensOf(messages: readonly Message[]): number {
+  let sum = 0
+  for (const message of messages) {
+    let tokens = estimates.get(message)
+    if (tokens === undefined) {
+      tokens = MESSAGE_TOKENS + estimateTokens(message.text)
+      if ('calls' in message) tokens += estimateTokens(message.calls) + estimateTokens(message.reasoning ?? '')
+      if ('images' in message) tokens += IMAGE_TOKENS * (message.images?.length ?? 0)
+      estimates.set(message, tokens)
+    }
+    sum += tokens
+  }
+  return sum
+}
+
+/** The messages to summarize, and where those that stay begin. */
+export interface Cut {
+  older: Message[]
+  keepFrom: number
+}
+
+/** One conversation in one model's window. Sizes are our own estimates, scaled by what the endpoint has counted. */
+export class Context {
+  readonly results = new CutResults()
+  readonly #conversation: Conversation
+  readonly #model: Model
+  /** The endpoint's tokens for each of ours. */
+  #scale = 1
+  /** What an overflow has shown that a request must stay under. */
+  #ceiling = Number.POSITIVE_INFINITY
+  #summary: SummaryMessage | undefined
+  #scanned = 0
+
+  constructor(conversation: Conversation, model: Model) {
+    this.#conversation = conversation
+    this.#model = model
+  }
+
+  /** The size that a request should stay under; Infinity while nothing is known. */
+  get capacity(): number {
+    return Math.min(this.#ceiling, ((this.#model.contextTokens ?? Number.POSITIVE_INFINITY) * FILL) / this.#scale)
+  }
+
+  /** What is left for messages beside `fixed` tokens of instructions and tools. */
+  room(fixed: number): number {
+    return Math.max(this.capacity - fixed, this.capacity / 8)
+  }
+
+  /** The latest summary, the task in the user's own words if the summary took its place, and all that follows. */
+  turns(): Turn[] {
+    const { messages } = this.#conversation
+    const summary = this.#latestSummary()
+    const kept = messages.slice(summary?.keepFrom ?? 0).filter((message) => message.role !== 'summary')
+    if (!summary) return kept
+    const recap: Turn = { role: 'user', text: `A summary of this conversation so far:\n\n${summary.text}` }
+    const task = kept.some(({ role }) => role === 'user') ? undefined : messages.findLast((m) => m.role === 'user')
+    return task ? [recap, task, ...kept] : [recap, ...kept]
+  }
+
+  /** Where to cut so that the rest fits `room`, never between a call and its result. Undefined if nothing can go. */
+  cut(room: number): Cut | undefined {
+    const { messages } = this.#conversation
+    const summary = this.#latestSummary()
+    const start = summary?.keepFrom ?? 0
+    const task = messages.findLastIndex(({ role }) => role === 'user')
+    let keepFrom = messages.length
+    let kept = 0
+    for (let index = messages.length - 1; index > start; index--) {
+      const message = messages[index] as Message
+      if (message.role === 'summary') continue
+      kept += tokensOf([message])
+      if (message.role === 'tool') continue
+      if (kept > room * (keepFrom === messages.length ? KEPT_AT_MOST : KEPT)) break
+      keepFrom = index
+    }
+    if (task === messages.length - 1) keepFrom = Math.min(keepFrom, task)
+    const older = messages.slice(start, keepFrom).filter(({ role }) => role !== 'summary')
+    if (older.every((message) => message === messages[task])) return undefined
+    return { older: summary ? [summary, ...older] : older, keepFrom }
+  }
+
+  /** Notes that a request of `size` was refused as too long. */
+  overflowed(size: number, window = Number.POSITIVE_INFINITY): void {
+    this.#ceiling = Math.min(this.#ceiling, size * FILL, (window * FILL) / this.#scale)
+  }
+
+  /** Learns from the endpoint's count for a request of `size`. Returns a warning if it seems to have dropped some. */
+  measure(size: number, { inputTokens: read }: Usage): string | undefined {
+    const window = this.#model.contextTokens
+    const sent = Math.round(size * this.#scale)
+    const short = read < sent / 2
+    const dropped =
+      window === undefined
+        ? short && read >= SMALLEST_WINDOW
+        : read <= window && (read >= window - 1 || sent > window || (short && sent > window / 2))
+    if (!dropped) {
+      this.#scale = Math.min(Math.max(read / size, 0.8), 5)
+      return undefined
+    }
+    if (window !== undefined) this.overflowed(size, window)
+    return (
+      `The endpoint read ${read} tokens${read < sent ? ` of about ${sent}` : ''}` +
+      `${window === undefined ? '' : `, with a window of ${window}`}: it seems to have dropped part of the request. ` +
+      "Raise the server's window (for Ollama, OLLAMA_CONTEXT_LENGTH), or use --api ollama, which forbids that."
+    )
+  }
+
+  #latestSummary(): SummaryMessage | undefined {
+    const { messages } = this.#conversation
+    for (; this.#scanned < messages.length; this.#scanned++) {
+      const message = messages[this.#scanned]
+      if (message?.role === 'summary') this.#summary = message
+    }
+    return this.#summary
+  }
+}

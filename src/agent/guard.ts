@@ -1,0 +1,151 @@
+// The one gate that every call passes, whichever server it goes to.
+import type { Route } from '../hub/options.ts'
+import type { JsonObject } from '../protocol/json.ts'
+import { matchesPattern } from '../system/patterns.ts'
+import { needOf } from '../workspace/catalog.ts'
+import type { WorkspaceServer } from '../workspace/server.ts'
+import type { Need, Preview } from '../workspace/types.ts'
+import type { Grants } from './conversation.ts'
+import type { ToolCall } from './messages.ts'
+import type { AgentOptions, Approval, ApprovalRequest } from './options.ts'
+import { BUILT_IN } from './servers.ts'
+
+/** A call that was not allowed. Its message is for the model. */
+export class Denial extends Error {}
+
+/** On whose behalf the guard decides. */
+export interface Authority {
+  grants: Grants
+  readOnly: boolean
+  /** Absent when there is nobody to ask. */
+  ask: ((request: ApprovalRequest) => Promise<Approval>) | undefined
+}
+
+/** What the user is asked, less what the call itself says. */
+interface Consent extends Pick<ApprovalRequest, 'kind' | 'preview' | 'always'> {
+  /** How to allow it beforehand. */
+  flag: string
+}
+
+export class Guard {
+  readonly #allow: readonly string[]
+  readonly #deny: readonly string[]
+  readonly #workspace: WorkspaceServer | undefined
+
+  constructor({ allow = [], deny = [], workspace }: Pick<AgentOptions, 'allow' | 'deny' | 'workspace'>) {
+    this.#allow = allow.map((rule) => rule.trim())
+    this.#deny = deny.map((rule) => rule.trim())
+    this.#workspace = workspace
+  }
+
+  /** What a built-in tool needs. Undefined for any other tool, whatever it says of itself. */
+  needOf({ server, tool }: Route): Need | undefined {
+    return this.#workspace && server === BUILT_IN ? needOf(tool.name) : undefined
+  }
+
+  /** Why no call of this tool can run, if so. A deny rule also fits the name that the tool's own server uses. */
+  bars(name: string, route: Route, readOnly: boolean): string | undefined {
+    if (readOnly && this.needOf(route) !== 'read') return 'this run may only use the built-in tools that read'
+    const rule = this.#deny.find((rule) => this.#fits(rule, name, route) || this.#fits(rule, route.tool.name, route))
+    return rule === undefined ? undefined : `the user's rule "${rule}" forbids it`
+  }
+
+  /** Resolves to the `meta` to call with, or rejects with a `Denial`; with another error if the call is bound to fail. */
+  async admit(call: ToolCall, route: Route, authority: Authority): Promise<JsonObject | undefined> {
+    const need = this.needOf(route)
+    const { name } = route.tool
+    const command = need && name === 'run_command' ? String(call.arguments.command).trim() : undefined
+    const barred = this.bars(call.name, route, authority.readOnly)
+    if (barred) throw new Denial(barred)
+    this.#checkCommand(command)
+
+    const workspace = need && this.#workspace
+    const folders = workspace ? await this.#reach(workspace, call, route, authority) : []
+    if (need === 'read') return workspace?.grant(folders)
+
+    const { flag, always } = scopeOf(call, route, need, command)
+    const allowed =
+      authority.grants.actions.has(always) ||
+      this.#allow.some((rule) => this.#fits(rule, call.name, route) || (rule === command && !isKeyword(rule)))
+    // A script's command is known only from its preview, and a deny rule must see it.
+    const wanted = !allowed || (name === 'start_project' && this.#deny.length > 0)
+    const preview = wanted ? await workspace?.preview(name, call.arguments, folders) : undefined
+    if (preview?.kind === 'command') this.#checkCommand(`${preview.text}\n${preview.script ?? ''}`)
+    if (!allowed) {
+      const consent = { kind: 'tool', flag, always, preview: this.#describe(call, preview) } as const
+      if ((await obtain(consent, call, route, authority)) === 'always') authority.grants.actions.add(always)
+    }
+    return workspace?.grant(folders)
+  }
+
+  /** A server may use the model if it is allowed by name, or the user agrees. Allowing some of its tools is not enough. */
+  async admitSampling(prompt: string, call: ToolCall, route: Route, authority: Authority): Promise<void> {
+    const always = `every request of ${route.server} to use the model`
+    if (authority.grants.actions.has(always)) return
+    if (this.#allow.includes(route.server) && !isKeyword(route.server)) return
+    const preview = { type: 'prompt', text: prompt } as const
+    const consent = { kind: 'sampling', flag: `--allow ${route.server}`, always, preview } as const
+    if ((await obtain(consent, call, route, authority)) === 'always') authority.grants.actions.add(always)
+  }
+
+  #fits(rule: string, name: string, route: Route): boolean {
+    return isKeyword(rule) ? rule === this.needOf(route) : rule === route.server || matchesPattern(rule, name)
+  }
+
+  /** Where allowing takes the exact command, denying also catches it with more arguments, or in a chain. */
+  #checkCommand(command: string | undefined): void {
+    if (command === undefined) return
+    const words = (text: string): string => `${text.trim().split(/\s+/).join(' ')} `
+    const parts = [command, ...command.split(/[;&|()`\n]/)].map(words)
+    const rule = this.#deny.find(
+      (rule) => rule && !isKeyword(rule) && parts.some((part) => matchesPattern(`${words(rule)}*`, part)),
+    )
+    if (rule) throw new Denial(`the user's rule "${rule}" forbids it`)
+  }
+
+  /** The folders beyond the roots that this call may use, asking for one more if it needs that. */
+  async #reach(workspace: WorkspaceServer, call: ToolCall, route: Route, authority: Authority): Promise<string[]> {
+    const granted = authority.readOnly ? [] : [...authority.grants.folders]
+    const folder = await workspace.outside(route.tool.name, call.arguments, granted)
+    if (folder === undefined) return granted
+    const preview = { type: 'folder', text: folder } as const
+    const consent = { kind: 'folder', flag: `--root ${folder}`, always: `the folder ${folder}`, preview } as const
+    if ((await obtain(consent, call, route, authority)) === 'always') authority.grants.folders.add(folder)
+    return [...granted, folder]
+  }
+
+  #describe(call: ToolCall, preview: Preview | undefined): ApprovalRequest['preview'] {
+    if (!preview) return { type: 'arguments', text: JSON.stringify(call.arguments, null, 2) }
+    if (preview.kind === 'diff') return { type: 'diff', text: preview.text }
+    const lines = [preview.text]
+    if (preview.script !== undefined) lines.push(`# which runs: ${preview.script}`)
+    if (preview.cwd !== this.#workspace?.roots[0]) lines.push(`# in ${preview.cwd}`)
+    return { type: 'command', text: lines.join('\n') }
+  }
+}
+
+/** These two are never read as the name of a server, a tool or a command. */
+function isKeyword(rule: string): boolean {
+  return rule === 'write' || rule === 'run'
+}
+
+/** What "always" covers. Its words are also the key under which it is remembered. */
+function scopeOf(call: ToolCall, route: Route, need?: Need, command?: string): Pick<Consent, 'flag' | 'always'> {
+  if (need === 'write') return { flag: '--allow write', always: 'every change to files' }
+  if (!need) return { flag: `--allow ${route.server}`, always: `every call of ${call.name}` }
+  const { cwd, script, projectPath } = call.arguments
+  const quote = JSON.stringify
+  let always = `every call of ${call.name}`
+  if (command !== undefined) always = `the command ${quote(command)}${cwd && cwd !== '.' ? ` in ${quote(cwd)}` : ''}`
+  else if (route.tool.name === 'start_project') always = `the script ${quote(script)} of ${quote(projectPath)}`
+  return { flag: '--allow run', always }
+}
+
+async function obtain(consent: Consent, call: ToolCall, { server }: Route, authority: Authority): Promise<Approval> {
+  const { flag, ...shown } = consent
+  if (authority.readOnly) throw new Denial('it is outside the folders that this run may read')
+  if (!authority.ask) throw new Denial(`it needs approval, and there is nobody to ask. The user can pass ${flag}`)
+  const answer = await authority.ask({ ...shown, callId: call.id, tool: call.name, server, arguments: call.arguments })
+  if (answer !== 'once' && answer !== 'always') throw new Denial('the user said no. Do not try to get around that')
+  return answer
+}

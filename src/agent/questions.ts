@@ -1,0 +1,66 @@
+import type { Route } from '../hub/options.ts'
+import { METHOD_NOT_FOUND, RpcError } from '../protocol/errors.ts'
+import type { JsonObject } from '../protocol/json.ts'
+import type { Question } from '../protocol/types.ts'
+import type { Grants } from './conversation.ts'
+import { type Authority, Denial, type Guard } from './guard.ts'
+import type { ToolCall } from './messages.ts'
+import type { ModelReply, ModelRequest } from './models/model.ts'
+import type { RunOptions } from './options.ts'
+import { describeRequest, toModelRequest, toSampleResult } from './sampling.ts'
+import { orAbort } from './waiting.ts'
+
+/** The code that the specification gives for a sampling request that the user rejects. */
+const REJECTED = -1
+
+interface Sampler {
+  name: string
+  complete(request: ModelRequest): Promise<ModelReply>
+}
+
+/** Everything that one run puts to its user, one thing at a time: the guard's questions, and servers'. */
+export class Questions {
+  readonly #options: RunOptions
+  readonly #grants: Grants
+  readonly #guard: Guard
+  readonly #model: Sampler
+  #last: Promise<unknown> = Promise.resolve()
+
+  constructor(options: RunOptions, grants: Grants, guard: Guard, model: Sampler) {
+    this.#options = options
+    this.#grants = grants
+    this.#guard = guard
+    this.#model = model
+  }
+
+  /** For the guard, until `signal` aborts. */
+  authority(signal: AbortSignal): Authority {
+    const { readOnly = false, onApproval } = this.#options
+    const ask: Authority['ask'] = onApproval && ((request) => this.#inTurn(() => onApproval(request, signal), signal))
+    return { grants: this.#grants, readOnly, ask }
+  }
+
+  /** Answers what a server asks during `call`. */
+  async answer(question: Question, call: ToolCall, route: Route, signal: AbortSignal): Promise<JsonObject> {
+    if (question.method === 'elicitation/create') {
+      const { onElicit } = this.#options
+      if (!onElicit) return { action: 'decline' }
+      return this.#inTurn(() => onElicit(question.params, { server: route.server, callId: call.id }, signal), signal)
+    }
+    if (question.method !== 'sampling/createMessage') throw new RpcError(METHOD_NOT_FOUND, 'This client has no roots')
+    const request = toModelRequest(question.params)
+    await this.#guard.admitSampling(describeRequest(request), call, route, this.authority(signal)).catch((error) => {
+      throw error instanceof Denial ? new RpcError(REJECTED, `Sampling was denied: ${error.message}.`) : error
+    })
+    return toSampleResult(await this.#model.complete({ ...request, signal }), question.params, this.#model.name)
+  }
+
+  #inTurn<T>(ask: () => T | Promise<T>, signal: AbortSignal): Promise<T> {
+    const answer = this.#last.then(() => {
+      signal.throwIfAborted()
+      return orAbort(ask(), signal)
+    })
+    this.#last = answer.catch(() => {})
+    return answer
+  }
+}

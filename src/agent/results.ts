@@ -1,0 +1,125 @@
+// A tool's result as a model can take it: one text and some images, within a budget.
+import { createHash } from 'node:crypto'
+import { estimateTokens } from '../hub/tokens.ts'
+import { canonical, type JsonObject } from '../protocol/json.ts'
+import type { CallToolResult, ContentBlock, Tool } from '../protocol/types.ts'
+import { asObject, parseJson } from './json.ts'
+import type { Image } from './messages.ts'
+
+const IMAGE_TYPES = /^image\/(png|jpeg|gif|webp)$/
+const MAX_IMAGES = 8
+const MAX_IMAGE_CHARS = 8 * 1024 * 1024
+/** How much of the cut results one conversation keeps. The latest is kept whatever its size. */
+const MAX_KEPT_CHARS = 16 * 1024 * 1024
+/** The end of a log or a page often says the most, so a cut keeps some of it. */
+const TAIL_SHARE = 0.15
+
+export const READ_RESULT: Tool = {
+  name: 'read_result',
+  description: 'Read on in a tool result that was cut.',
+  inputSchema: {
+    type: 'object',
+    properties: {
+      id: { type: 'string', description: 'As given where the result was cut.' },
+      offset: { type: 'integer', minimum: 0, description: 'The character to start at.' },
+    },
+    required: ['id', 'offset'],
+  },
+}
+
+/** Joins the blocks. Binary data never becomes text, and structured data is included once. */
+export function flatten({ content = [], structuredContent }: Partial<CallToolResult>): {
+  text: string
+  images: Image[]
+} {
+  const images: Image[] = []
+  const binary = (data: string, mimeType = 'unknown type'): string => {
+    const fits = IMAGE_TYPES.test(mimeType) && data.length <= MAX_IMAGE_CHARS && images.length < MAX_IMAGES
+    if (fits) return `[Image ${images.push({ data, mimeType })}]`
+    return `[Left out: ${Math.floor(data.length * 0.75)} bytes of ${mimeType}]`
+  }
+  const describe = (block: ContentBlock): string => {
+    if (block.type === 'text') return block.text
+    if (block.type === 'image' || block.type === 'audio') return binary(block.data, block.mimeType)
+    if (block.type === 'resource_link') return `[Resource ${block.uri}] ${block.description ?? block.name}`
+    if (block.type !== 'resource') return '[Left out: content of an unknown type]'
+    const { resource } = block
+    return `[Resource ${resource.uri}]\n${'text' in resource ? resource.text : binary(resource.blob, resource.mimeType)}`
+  }
+  const parts = content.map(describe)
+  if (structuredContent !== undefined && !parts.some((part) => restates(part, structuredContent))) {
+    parts.push(JSON.stringify(structuredContent))
+  }
+  return { text: parts.join('\n'), images }
+}
+
+/** Whether a text is the JSON of the data, or of the one member that the data wraps. */
+function restates(text: string, data: unknown): boolean {
+  const members = Object.values(asObject(data))
+  const said = canonical(parseJson(text) ?? text)
+  return [data, ...(members.length === 1 ? members : [])].some((value) => value === text || canonical(value) === said)
+}
+
+/** The start and end of a text, in about `maxTokens`. `gap` words the part between two offsets that is left out. */
+export function clip(text: string, maxTokens: number, gap = (_from: number, _to: number): string => '[…]'): string {
+  if (text.length <= maxTokens || estimateTokens(text) <= maxTokens) return text
+  const from = advance(text, 0, maxTokens * (1 - TAIL_SHARE))
+  const to = advance(text, text.length, -maxTokens * TAIL_SHARE)
+  return `${text.slice(0, from)}\n${gap(from, to)}\n${text.slice(to)}`
+}
+
+/** The offset about `tokens` after `start`, or before it when negative. Never inside a surrogate pair. */
+function advance(text: string, start: number, tokens: number): number {
+  const within = (offset: number): number => Math.max(0, Math.min(text.length, Math.round(offset)))
+  const furthest = within(start + tokens * 4)
+  const found = estimateTokens(text.slice(Math.min(start, furthest), Math.max(start, furthest)))
+  const end = found > Math.abs(tokens) + 1 ? within(start + ((furthest - start) * Math.abs(tokens)) / found) : furthest
+  return (text.charCodeAt(end) & 0xfc00) === 0xdc00 ? end - 1 : end
+}
+
+/** The whole text of one conversation's cut results, so that the model can read on without running a tool again. */
+export class CutResults {
+  readonly #texts = new Map<string, string>()
+  #chars = 0
+
+  get isEmpty(): boolean {
+    return this.#texts.size === 0
+  }
+
+  fit(text: string, maxTokens: number): string {
+    return clip(text, maxTokens, (from, to) => {
+      const next = howToGoOn(this.#keep(text), from)
+      return `[Cut: ${to - from} of ${text.length} characters are left out here. ${next}, or ask the tool for less.]`
+    })
+  }
+
+  read(args: JsonObject, maxTokens: number): string {
+    const { id, offset } = args as { id: string; offset: number }
+    const text = this.#texts.get(id)
+    if (text === undefined) throw new Error('That result is no longer kept. Call its tool again, and ask for less.')
+    const from = advance(text, offset, 0)
+    const to = advance(text, from, maxTokens)
+    return (
+      text.slice(from, to) +
+      (to < text.length ? `\n[${text.length - to} characters remain. ${howToGoOn(id, to)}.]` : '')
+    )
+  }
+
+  #keep(text: string): string {
+    // Not a counter: a resumed conversation still names results from before, and a repeat should look like one.
+    const id = createHash('sha256').update(text).digest('hex').slice(0, 10)
+    if (this.#texts.has(id)) return id
+    this.#chars += text.length
+    for (const [oldId, old] of this.#texts) {
+      if (this.#chars <= MAX_KEPT_CHARS) break
+      this.#texts.delete(oldId)
+      this.#chars -= old.length
+    }
+    this.#texts.set(id, text)
+    return id
+  }
+}
+
+function howToGoOn(id: string, offset: number): string {
+  return `For the rest, call ${READ_RESULT.name} with ${JSON.stringify({ id, offset })}`
+}

@@ -1,0 +1,174 @@
+// The loop: offer the tools, take a reply, run its calls, and go round until the model answers.
+import { type CallScope, Calls } from './calls.ts'
+import { type Context, tokensOf } from './context.ts'
+import type { AgentEvent, Outcome, RunResult } from './events.ts'
+import type { AssistantMessage, SummaryMessage, Usage } from './messages.ts'
+import { ModelError } from './models/errors.ts'
+import { resultsAfter } from './models/history.ts'
+import type { Model, ModelReply, ModelRequest } from './models/model.ts'
+import type { Offer } from './offer.ts'
+import type { AgentLimits, RunOptions } from './options.ts'
+import { Questions } from './questions.ts'
+import { Repetition } from './repetition.ts'
+import { summarize } from './summary.ts'
+
+const REPEATS_TO_WARN = 3
+const REPEATS_TO_STOP = 4
+const WARNING = '\n\nYou are repeating the same calls and getting the same results. Do something else, or answer.'
+const MAX_OVERFLOWS = 3
+const LEAST_RESULT_TOKENS = 200
+const SUMMARY_TOKENS = { least: 100, most: 2000 }
+
+const REASONS: Partial<Record<Outcome, string>> = {
+  aborted: 'Stopped.',
+  loop: `Stopped: the model made the same calls ${REPEATS_TO_STOP} times over, with the same results.`,
+  truncated: "The reply was cut short by the model's output limit or context window. Any calls in it did not run.",
+  filtered: "The endpoint's content filter stopped the reply.",
+  empty:
+    'The model gave an empty reply, twice. Its window may be too small, or it may have spent the turn on reasoning.',
+}
+
+export interface RunScope extends Omit<CallScope, 'questions' | 'results'> {
+  model: Model
+  context: Context
+  limits: AgentLimits
+}
+
+/** One task, from the user's message to the outcome. */
+export class Run {
+  readonly #scope: RunScope & CallScope
+  readonly #repetition = new Repetition()
+  #steps = 0
+  #answer = ''
+  #usage: Usage | undefined
+
+  constructor(scope: RunScope, options: RunOptions) {
+    const sampler = { name: scope.model.name, complete: (request: ModelRequest) => this.#complete(request) }
+    const questions = new Questions(options, scope.conversation.grants, scope.guard, sampler)
+    this.#scope = { ...scope, questions, results: scope.context.results }
+  }
+
+  async *loop(): AsyncGenerator<AgentEvent, Outcome> {
+    const { conversation, limits, signal } = this.#scope
+    while (this.#steps < limits.steps) {
+      signal.throwIfAborted()
+      const { message, finish, room } = yield* this.#step()
+      if (finish !== 'complete') return finish
+      if (!message.calls) return message.text.trim() ? 'answered' : 'empty'
+
+      const index = conversation.messages.length - 1
+      const share = Math.max(room / 2 / message.calls.length, LEAST_RESULT_TOKENS)
+      yield* new Calls(this.#scope, Math.min(limits.resultTokens, share)).run(message.calls)
+      signal.throwIfAborted()
+      this.#repetition.add(message.calls, resultsAfter(conversation.messages, index))
+      if (this.#repetition.count >= REPEATS_TO_STOP) return 'loop'
+    }
+    return 'step_limit'
+  }
+
+  result(outcome: Outcome): RunResult {
+    const limit = `Stopped after ${this.#steps} steps with no answer. Ask it to go on, or raise --max-steps.`
+    const reason = outcome === 'step_limit' ? limit : REASONS[outcome]
+    return { outcome, answer: this.#answer, ...(reason && { reason }), steps: this.#steps, usage: this.#usage }
+  }
+
+  /** Gets one reply, compacting first if the conversation has outgrown the window, or once the endpoint says so. */
+  async *#step(): AsyncGenerator<AgentEvent, ModelReply & { room: number }> {
+    const { conversation, context, toolbox, signal } = this.#scope
+    for (let overflows = 0; ; overflows++) {
+      const offer = toolbox.offer(conversation.messages, context)
+      let messages = context.turns()
+      if (overflows === 0 && tokensOf(messages) > context.room(offer.tokens) && (yield* this.#compact(offer))) {
+        messages = context.turns()
+      }
+      const size = offer.tokens + tokensOf(messages)
+      const system = this.#repetition.count >= REPEATS_TO_WARN ? offer.system + WARNING : offer.system
+      try {
+        const reply = yield* this.#reply({ system, messages, tools: offer.tools, signal })
+        const warning = reply.message.usage && context.measure(size, reply.message.usage)
+        if (warning) yield { type: 'notice', text: warning }
+        return { ...reply, room: context.room(offer.tokens) }
+      } catch (error) {
+        if (!(error instanceof ModelError) || error.kind !== 'overflow') throw error
+        context.overflowed(size, error.contextTokens)
+        const smaller = toolbox.offer(conversation.messages, context)
+        if (overflows < MAX_OVERFLOWS && ((yield* this.#compact(smaller, true)) || smaller.tokens < offer.tokens))
+          continue
+        const remedy = 'Compacting cannot make it fit: shorten the message, offer fewer tools, or raise the window.'
+        throw new ModelError('overflow', `${error.message.replace(/\.$/, '')}. ${remedy}`, error)
+      }
+    }
+  }
+
+  /** Streams a reply into the conversation. If it is stopped half way, what the user has seen of it is kept. */
+  async *#reply(request: ModelRequest): AsyncGenerator<AgentEvent, ModelReply> {
+    const { model, signal } = this.#scope
+    const began = performance.now()
+    const stream = model.stream(request)
+    let text = ''
+    let reply: ModelReply | undefined
+    let kept: AssistantMessage | undefined
+    let failure: { error: unknown } | undefined
+    try {
+      while (!reply) {
+        const next = await stream.next()
+        signal.throwIfAborted()
+        if (next.done) reply = next.value
+        else {
+          if (next.value.type === 'text') text += next.value.text
+          yield next.value
+        }
+      }
+    } catch (error) {
+      failure = { error }
+    } finally {
+      if (!reply) await stream.return(undefined as never)
+      const message = reply?.message ?? (text ? ({ role: 'assistant', text, incomplete: true } as const) : undefined)
+      if (message) kept = this.#keep({ ...message, durationMs: Math.round(performance.now() - began) })
+    }
+    if (kept) yield { type: 'reply', message: kept }
+    if (!reply) throw failure?.error
+    return reply
+  }
+
+  #keep(message: AssistantMessage): AssistantMessage {
+    this.#scope.conversation.append(message)
+    this.#steps++
+    this.#answer = message.text
+    this.#count(message.usage)
+    return message
+  }
+
+  /** Has the older messages summarized. Returns whether there were any, and unless `forced`, enough to be worth it. */
+  async *#compact(offer: Offer, forced = false): AsyncGenerator<AgentEvent, boolean> {
+    const { conversation, context, signal } = this.#scope
+    const room = Math.min(context.room(offer.tokens), tokensOf(context.turns()))
+    const cut = context.cut(room)
+    if (!cut || (!forced && tokensOf(cut.older) < SUMMARY_TOKENS.least * 2)) return false
+    yield { type: 'notice', text: "The conversation has filled the model's window. Summarizing its older part." }
+    const maxTokens = Math.max(SUMMARY_TOKENS.least, Math.min(room / 4, tokensOf(cut.older) / 2, SUMMARY_TOKENS.most))
+    const budget = { inputTokens: context.capacity * 0.7, maxTokens }
+    const text = await summarize(cut.older, budget, (request) => this.#complete({ ...request, signal }))
+    const message: SummaryMessage = { role: 'summary', text, keepFrom: cut.keepFrom }
+    conversation.append(message)
+    yield { type: 'compacted', message }
+    return true
+  }
+
+  /** A reply that is no part of the conversation, though its tokens count. */
+  async #complete(request: ModelRequest): Promise<ModelReply> {
+    const stream = this.#scope.model.stream(request)
+    for (;;) {
+      const next = await stream.next()
+      if (!next.done) continue
+      this.#count(next.value.message.usage)
+      return next.value
+    }
+  }
+
+  #count(usage: Usage | undefined): void {
+    if (!usage) return
+    const { inputTokens = 0, outputTokens = 0 } = this.#usage ?? {}
+    this.#usage = { inputTokens: inputTokens + usage.inputTokens, outputTokens: outputTokens + usage.outputTokens }
+  }
+}

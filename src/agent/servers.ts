@@ -1,0 +1,55 @@
+import { Hub } from '../hub/hub.ts'
+import type { HubOptions, HubServer } from '../hub/options.ts'
+import type { Schema } from '../protocol/schema/index.ts'
+import type { ClientCapabilities } from '../protocol/types.ts'
+import { McpServer } from '../server/server.ts'
+import type { ToolConfig, ToolHandler } from '../server/tools.ts'
+import type { WorkspaceServer } from '../workspace/server.ts'
+
+/** The name of the built-in tools' server in the hub. */
+export const BUILT_IN = 'builtin'
+const FUNCTIONS = 'functions'
+
+/** The questions that an agent answers. Roots are left out: some servers would trade their own folders for ours. */
+const CAPABILITIES: ClientCapabilities = { elicitation: { form: {}, url: {} }, sampling: { tools: {} } }
+
+/** Code in this process cannot go missing, so it needs no timeout; and it keeps its own names. */
+const IN_PROCESS = { prefix: false, timeoutMs: Number.POSITIVE_INFINITY }
+
+export interface AgentHubOptions extends Partial<HubOptions> {
+  workspace?: WorkspaceServer
+  /** Plain functions, each made with `tool`. Their server is called `functions`. */
+  functions?: FunctionTool[]
+}
+
+/** A function with the name and schema that make it a tool. */
+export type FunctionTool = (server: McpServer) => void
+
+/** Makes a plain function a tool. The arguments are those of `McpServer.tool`. */
+export function tool<const In extends Schema | undefined = undefined, const Out extends Schema | undefined = undefined>(
+  name: string,
+  config: ToolConfig<In, Out>,
+  handler: ToolHandler<In, Out>,
+): FunctionTool {
+  return (server) => server.tool(name, config, handler)
+}
+
+/** The built-in tools as a server for a hub. */
+export function builtInTools(workspace: WorkspaceServer): HubServer {
+  return { name: BUILT_IN, server: workspace, ...IN_PROCESS }
+}
+
+/** A hub for an agent: the built-in tools, functions and other servers, told that the agent takes their questions. */
+export function agentHub({ workspace, functions, servers = [], ...options }: AgentHubOptions = {}): Hub {
+  const own = workspace ? [builtInTools(workspace)] : []
+  if (functions) {
+    const server = new McpServer({ name: FUNCTIONS, version: '1.0.0' })
+    for (const register of functions) register(server)
+    own.push({ name: FUNCTIONS, server, ...IN_PROCESS })
+  }
+  const clash = servers.find(({ name }) => own.some((other) => other.name === name))
+  if (clash) throw new Error(`The name "${clash.name}" is the agent's own. Give that server another.`)
+  // Always prefixed, so that no server can name a tool after a rule that was meant for something else.
+  const others = servers.map((server) => ({ prefix: true, ...server }))
+  return new Hub({ capabilities: CAPABILITIES, ...options, servers: [...own, ...others] })
+}
