@@ -108,6 +108,9 @@ test('nesting is refused past the limit, which can be changed', () => {
   assert.equal(explain(recursive, arrays(500), { maxDepth: 500 }), '')
   assert.match(explain({ uniqueItems: true }, [arrays(100_000), 1]), /256 levels/)
   assert.match(explain({ not: recursive }, arrays(100_000)), /256 levels/)
+  const cyclic: unknown[] = []
+  cyclic.push(cyclic, cyclic)
+  assert.match(explain(recursive, cyclic), /256 levels/)
   assert.match(explain({ $ref: '#' }, 1), /recurses too deeply/)
 })
 

@@ -26,6 +26,7 @@ export class Run {
   #levelsLeft: number
   #stepsLeft = FREE_STEPS
   #size = 0
+  #sizes: Generator<number, void> | undefined
   readonly #value: unknown
   readonly #limits: { maxDepth: number; schemas: number }
 
@@ -96,11 +97,13 @@ export class Run {
     while (this.#stepsLeft < 0) this.#extend()
   }
 
-  /** The allowance is in proportion to the value, which is measured only when it proves large or costly. */
+  /** The allowance is in proportion to the value, of which no more is measured than the work so far calls for. */
   #extend(): void {
-    if (this.#size === 0) {
-      this.#size = sizeOf(this.#value)
-      this.#stepsLeft += 16 * this.#size
+    this.#sizes ??= sizes(this.#value)
+    const next = this.#sizes.next()
+    if (!next.done) {
+      this.#size += next.value
+      this.#stepsLeft += 16 * next.value
     } else if (!this.verdicts) {
       this.verdicts = new Map()
       this.#stepsLeft += SPARE_STEPS + this.#size * Math.min(32 + this.#limits.schemas, 512)
@@ -114,23 +117,16 @@ export class Run {
   }
 }
 
-function sizeOf(root: unknown): number {
-  let size = 0
-  const seen = new WeakSet<object>()
-  for (const waiting = [root]; waiting.length > 0; size++) {
+/** The size of a value, piece by piece: one for each member, and one for every four characters. */
+function* sizes(root: unknown): Generator<number, void> {
+  for (const waiting = [root]; waiting.length > 0; ) {
     const value = waiting.pop()
-    if (typeof value === 'string') size += value.length >> 2
+    if (typeof value === 'string') yield value.length >> 2
     if (typeof value !== 'object' || value === null) continue
-    const members = Array.isArray(value) ? value : Object.values(value)
-    // A handler's result may be cyclic, and every cycle passes through something that holds an object.
-    if (members.some((member) => typeof member === 'object')) {
-      if (seen.has(value)) continue
-      seen.add(value)
-    }
-    if (members !== value) for (const name in value) size += name.length >> 2
+    const members = Array.isArray(value) ? value : Object.entries(value).flat()
+    yield members.length
     for (const member of members) waiting.push(member)
   }
-  return size
 }
 
 /** Every check must pass. */
