@@ -1,0 +1,65 @@
+import { duration } from '../lib/measure.js'
+import { FERRULE, inBench, listen, output, server } from '../lib/processes.js'
+import { call, expect } from '../lib/requests.js'
+import { timesPeer } from '../lib/targets.js'
+
+export const title = 'Command line'
+
+const MCPORTER = inBench('node_modules/mcporter/dist/cli.js')
+const { params, text } = call()
+const ARGS = JSON.stringify(params.arguments)
+const [FLOOR] = server('floor')
+
+const running = (args) =>
+  duration(async () => {
+    const printed = await output(process.execPath, args)
+    expect(printed.includes(text), printed)
+  })
+
+const overHttp = (argsFor) => async () => {
+  const { url } = await listen((port) => server('floor', { transport: 'http', port }))
+  return running(argsFor(url))
+}
+
+export const measures = [
+  {
+    id: 'cli/call-stdio',
+    title: 'One call from start to exit, starting a stdio server',
+    contenders: {
+      ferrule: () => running([FERRULE, 'call', 'echo', '--args', ARGS, '--', process.execPath, FLOOR]),
+      mcporter: () =>
+        running([
+          MCPORTER,
+          'call',
+          '--stdio',
+          'node',
+          '--stdio-arg',
+          FLOOR,
+          '--name',
+          'floor',
+          '--tool',
+          'echo',
+          '--args',
+          ARGS,
+        ]),
+    },
+  },
+  {
+    id: 'cli/call-http',
+    title: 'One call from start to exit, to a running HTTP server',
+    contenders: {
+      ferrule: overHttp((url) => [FERRULE, 'call', 'echo', '--args', ARGS, '--server', url]),
+      mcporter: overHttp((url) => [
+        MCPORTER,
+        'call',
+        '--http-url',
+        url,
+        '--allow-http',
+        '--tool',
+        'echo',
+        '--args',
+        ARGS,
+      ]),
+    },
+  },
+].map((measure) => ({ unit: 'ms', target: timesPeer(2), ...measure }))

@@ -1,0 +1,106 @@
+import { openHttp, wrk } from '../lib/http.js'
+import { duration, each, rate } from '../lib/measure.js'
+import { FERRULE, inBench, listen, server } from '../lib/processes.js'
+import { call, expect } from '../lib/requests.js'
+import { timesPeer } from '../lib/targets.js'
+import { jsonSchema } from '../servers/work.js'
+
+export const title = 'Hub'
+
+const UPSTREAM = [process.execPath, ...server('floor', { writes: 'joined' })]
+
+/** The arguments that put the floor's stdio server on an HTTP port. */
+const BRIDGES = {
+  ferrule: (port) => [FERRULE, 'hub', '--http', port, '--no-auth', '--', ...UPSTREAM],
+  'mcp-proxy': (port) => [
+    inBench('node_modules/.bin/mcp-proxy'),
+    ...['--host', '127.0.0.1', '--port', port, '--server', 'stream', '--no-eventStore', '--', ...UPSTREAM],
+  ],
+  supergateway: (port) => [
+    ...['--import', new URL('../lib/loopback.js', import.meta.url).href, inBench('node_modules/.bin/supergateway')],
+    ...['--port', port, '--outputTransport', 'streamableHttp', '--stateful', '--logLevel', 'none'],
+    ...['--stdio', UPSTREAM.map((word) => JSON.stringify(word)).join(' ')],
+  ],
+}
+
+const bridging = (sampler) =>
+  each(Object.keys(BRIDGES), async (name) => sampler(await openHttp((await listen(BRIDGES[name])).url)))
+
+function oneAtATime(request) {
+  return bridging(({ send }) => rate(() => send(request)))
+}
+
+const words = (text) => text.split(' ')
+const VERBS = words('create delete list update search export archive restore approve merge')
+const SERVICES = words('github slack jira stripe drive calendar notion sentry postgres docker')
+const KINDS = words('shared draft weekly private pinned legacy billing public nested remote')
+const NOUNS = words('invoice comment branch channel ticket folder meeting report webhook member')
+
+/** 10,000 tools, each a different choice of four words, and the query that should find each. */
+function catalogue() {
+  return Array.from({ length: 10_000 }, (_, index) => {
+    const [verb, service, kind, noun] = [VERBS, SERVICES, KINDS, NOUNS].map(
+      (list, place) => list[Math.floor(index / 10 ** place) % 10],
+    )
+    const description = `Use this to ${verb} a ${kind} ${noun} in ${service}. It needs access to the workspace, and returns the result as JSON.`
+    const tool = { name: `${service}_${verb}_${kind}_${noun}`, description, inputSchema: jsonSchema() }
+    return { tool, query: `${verb} the ${kind} ${noun} on ${service}` }
+  })
+}
+
+/** Each gives a function from tools to a function from a query to the ten best names. */
+const INDEXES = {
+  async ferrule() {
+    const { ToolIndex } = await import('../../dist/hub/index.js')
+    return (tools) => {
+      const index = new ToolIndex(tools)
+      return (query) => index.search(query, 10).map(({ name }) => name)
+    }
+  },
+  async MiniSearch() {
+    const { default: MiniSearch } = await import('minisearch')
+    return (tools) => {
+      const index = new MiniSearch({ idField: 'name', fields: ['name', 'description'] })
+      index.addAll(tools)
+      return (query) =>
+        index
+          .search(query)
+          .slice(0, 10)
+          .map(({ id }) => id)
+    }
+  },
+}
+
+function searching({ rebuild }) {
+  return each(Object.keys(INDEXES), async (name) => {
+    const build = await INDEXES[name]()
+    const entries = catalogue()
+    const tools = entries.map(({ tool }) => tool)
+    const kept = build(tools)
+    let turn = 0
+    return duration(() => {
+      const { tool, query } = entries[(turn++ * 7919) % entries.length]
+      // Fresh objects, so that nothing is remembered from the build before.
+      const found = (rebuild ? build(tools.map((each) => ({ ...each }))) : kept)(query)
+      expect(found.includes(tool.name), { query, found })
+    })
+  })
+}
+
+const BRIDGE = { unit: 'calls/s', target: timesPeer(2) }
+const INDEX = { unit: 'ms', isolate: true }
+
+export const measures = [
+  {
+    ...BRIDGE,
+    id: 'hub/bridge',
+    title: 'HTTP to stdio, 32 connections',
+    rounds: 3,
+    contenders: bridging((link) => async (ms) => (await wrk(link, call(), ms)).perSecond),
+  },
+  { ...BRIDGE, id: 'hub/bridge-one-at-a-time', title: 'HTTP to stdio, one at a time', contenders: oneAtATime(call()) },
+  // supergateway takes no body over 100 KB.
+  { ...BRIDGE, id: 'hub/bridge-90kb', title: 'HTTP to stdio, 90 KB each way', contenders: oneAtATime(call(90_000)) },
+  { ...INDEX, id: 'hub/index', title: 'Index 10,000 tools and search once', contenders: searching({ rebuild: true }) },
+  { ...INDEX, id: 'hub/search', title: 'Search 10,000 tools', contenders: searching({ rebuild: false }) },
+]
