@@ -1,0 +1,84 @@
+// The JSON that the gateway and the page exchange. Both sides compile against it, so it names nothing of Node's.
+import type { AgentEvent } from '../agent/events.ts'
+import type { Message } from '../agent/messages.ts'
+import type { ApprovalRequest } from '../agent/options.ts'
+import type { JsonObject } from '../protocol/json.ts'
+import type { ElicitParams, Progress, Prompt, Resource, ResourceTemplate, Tool } from '../protocol/types.ts'
+
+export interface ServerState {
+  name: string
+  state: 'idle' | 'connecting' | 'ready' | 'failed' | 'disabled'
+  error?: string
+  revision?: string
+  transport?: string
+}
+
+export interface Project {
+  processId: string
+  path: string
+  command: string
+  state: 'running' | 'stopped' | 'exited'
+  exitCode?: number
+  url?: string
+}
+
+export interface State {
+  /** Whether this caller may do more than read. */
+  trusted: boolean
+  /** The model's name; absent when none is set. */
+  model?: string
+  /** The name of the first root. */
+  folder: string
+  /** Changes whenever the catalog does. */
+  catalogVersion: string
+  servers: ServerState[]
+  projects: Project[]
+}
+
+export type Listed<Item> = Item & { server: string }
+
+export interface Catalog {
+  tools: Listed<Tool>[]
+  resources: Listed<Resource | (ResourceTemplate & { variables: string[] })>[]
+  prompts: Listed<Prompt>[]
+}
+
+export interface SavedConversation {
+  id: string
+  title: string
+  updatedAt: string
+  running: boolean
+}
+
+/** A call by hand. `name` is a tool's or a prompt's name, a URI, or a URI template that `arguments` fill. */
+export interface HandCall {
+  kind: 'tool' | 'prompt' | 'resource' | 'template'
+  name: string
+  arguments?: JsonObject
+}
+
+/** Something that waits for a person. It is answered with `POST /api/answers/ID`. */
+export type Ask = { id: string } & (
+  | { type: 'approval'; request: ApprovalRequest }
+  | { type: 'question'; server: string; params: ElicitParams }
+)
+
+/** `settled` says that an ask waits no longer, whether or not it was answered. */
+export type AskEvent = Ask | { type: 'settled'; id: string }
+export type ErrorEvent = { type: 'error'; error: string }
+
+export type RunEvent = AgentEvent | AskEvent | ErrorEvent
+export type ConversationEvent = RunEvent | { type: 'history'; messages: readonly Message[]; running: boolean }
+export type CallEvent =
+  AskEvent | ErrorEvent | ({ type: 'progress' } & Progress) | { type: 'result'; result: JsonObject; durationMs: number }
+
+/** One JSON-RPC message between the hub and a server. */
+export interface TrafficEvent {
+  type: 'traffic'
+  time: number
+  server: string
+  direction: 'send' | 'receive'
+  /** The message, or how it begins when `length` is greater. */
+  text: string
+  length: number
+}

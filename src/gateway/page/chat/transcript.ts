@@ -1,0 +1,153 @@
+import type { AssistantMessage, Message } from '../../../agent/messages.ts'
+import { copyButton } from '../code.ts'
+import { button, type Child, fill, fold, h } from '../dom.ts'
+import { MarkdownView, markdown } from '../markdown/render.ts'
+import { formatDuration, language, t } from '../strings.ts'
+import { ToolCard } from './tool-card.ts'
+
+/** How many messages are drawn at a time. The cost of opening a conversation does not grow with its length. */
+const PAGE = 100
+
+type Cards = Map<string, ToolCard>
+
+/** The messages of one conversation, and the reply that is being written. */
+export class Transcript {
+  readonly element = h('div', { class: 'transcript' })
+  readonly #messages: Message[] = []
+  /** The calls of the latest reply, by id. */
+  readonly #cards: Cards = new Map()
+  #draft: Draft | undefined
+
+  get length(): number {
+    return this.#messages.length
+  }
+
+  card(callId: string): ToolCard | undefined {
+    return this.#cards.get(callId)
+  }
+
+  /** Takes messages from the past. Of a long history, only the end is drawn. */
+  load(messages: readonly Message[]): void {
+    if (this.length > 0) {
+      for (const message of messages) this.add(message)
+      return
+    }
+    for (const message of messages) this.#messages.push(message)
+    fill(this.element, this.#page(this.length, this.#cards))
+  }
+
+  add(message: Message): void {
+    this.#messages.push(message)
+    const element = renderMessage(message, this.#cards)
+    if (element && message.role === 'assistant' && this.#draft) {
+      this.#draft.replaceWith(element)
+      this.#draft = undefined
+    } else if (element) this.element.append(element)
+  }
+
+  /** Adds a piece of the reply, or of the reasoning before it. */
+  write(kind: 'text' | 'reasoning', text: string): void {
+    this.#draft ??= new Draft(this.element)
+    this.#draft.write(kind, text)
+  }
+
+  /** The run is over: nothing that is unfinished will be finished. */
+  end(): void {
+    this.#draft = undefined
+    for (const card of this.#cards.values()) card.abandon()
+  }
+
+  /** The messages before `end`, under a button for those before them. */
+  #page(end: number, cards: Cards): HTMLElement[] {
+    let start = Math.max(0, end - PAGE)
+    while (start > 0 && this.#messages[start]?.role === 'tool') start--
+    const elements = this.#messages.slice(start, end).flatMap((message) => renderMessage(message, cards) ?? [])
+    const showEarlier = (): void => {
+      earlier.replaceWith(...this.#page(start, new Map()))
+      elements[0]?.scrollIntoView({ block: 'center' })
+    }
+    const earlier = button(t.earlier(start), showEarlier, { class: 'button earlier' })
+    return start > 0 ? [earlier, ...elements] : elements
+  }
+}
+
+/** A reply as it streams. Pieces are gathered and drawn once a frame, or less often when drawing is slow. */
+class Draft {
+  readonly #views = { reasoning: new MarkdownView(), text: new MarkdownView() }
+  readonly #reasoning = reasoningFold(() => this.#views.reasoning.element)
+  readonly #element = h('div', { class: 'reply' }, this.#reasoning, this.#views.text.element)
+  #waiting = { reasoning: '', text: '' }
+  #scheduled = false
+  #costMs = 0
+
+  constructor(parent: HTMLElement) {
+    this.#reasoning.hidden = true
+    parent.append(this.#element)
+  }
+
+  write(kind: 'text' | 'reasoning', text: string): void {
+    this.#waiting[kind] += text
+    if (this.#scheduled) return
+    this.#scheduled = true
+    setTimeout(() => requestAnimationFrame(() => this.#draw()), this.#costMs * 4)
+  }
+
+  replaceWith(reply: HTMLElement): void {
+    if (this.#reasoning.open) reply.querySelector('.reasoning')?.setAttribute('open', '')
+    this.#element.replaceWith(reply)
+  }
+
+  #draw(): void {
+    const started = performance.now()
+    const { reasoning, text } = this.#waiting
+    this.#waiting = { reasoning: '', text: '' }
+    this.#scheduled = false
+    if (reasoning) {
+      this.#reasoning.hidden = false
+      this.#views.reasoning.append(reasoning)
+    }
+    if (text) this.#views.text.append(text)
+    // Reading a size lays the page out now, so that the cost includes it.
+    this.#element.getBoundingClientRect()
+    this.#costMs = performance.now() - started
+  }
+}
+
+/** A tool's result has no element of its own: it goes into the card of its call. */
+function renderMessage(message: Message, cards: Cards): HTMLElement | undefined {
+  if (message.role === 'tool') {
+    cards.get(message.callId)?.finish(message)
+    return undefined
+  }
+  if (message.role === 'summary') return fold('reasoning', t.summary, () => markdown(message.text))
+  for (const card of cards.values()) card.abandon()
+  cards.clear()
+  if (message.role === 'user') return h('div', { class: 'said', dir: 'auto' }, message.text)
+  const { text, reasoning, calls = [] } = message
+  for (const call of calls) cards.set(call.id, new ToolCard(call))
+  return h(
+    'div',
+    { class: 'reply' },
+    reasoning && reasoningFold(() => markdown(reasoning)),
+    text.trim() && markdown(text),
+    Array.from(cards.values(), (card) => card.element),
+    text && calls.length === 0 && replyFooter(message),
+  )
+}
+
+function reasoningFold(body: () => Child): HTMLDetailsElement {
+  return fold('reasoning', t.reasoning, body)
+}
+
+function replyFooter({ text, usage, durationMs }: AssistantMessage): HTMLElement {
+  const facts = [
+    durationMs !== undefined && formatDuration(durationMs),
+    usage && t.usage(usage.inputTokens.toLocaleString(language), usage.outputTokens.toLocaleString(language)),
+  ]
+  return h(
+    'footer',
+    {},
+    copyButton(() => text),
+    facts.filter(Boolean).join(' · '),
+  )
+}

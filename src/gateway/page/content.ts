@@ -1,0 +1,57 @@
+// What tools, resources and prompts return, as elements.
+import type { CallToolResult, ContentBlock, ResourceContents } from '../../protocol/types.ts'
+import { codeBlock, jsonBlock } from './code.ts'
+import { type Child, externalLink, h } from './dom.ts'
+import { t } from './strings.ts'
+
+export function renderResult({ content, structuredContent }: CallToolResult): Child {
+  const blocks = content.map(renderContent)
+  if (structuredContent === undefined) return blocks.length > 0 ? blocks : h('p', { class: 'muted' }, t.noOutput)
+  // Servers repeat structured content as text for older clients.
+  const json = JSON.stringify(structuredContent)
+  const repeated = content.some((block) => block.type === 'text' && JSON.stringify(parseJson(block.text)) === json)
+  return [blocks, !repeated && jsonBlock(structuredContent, t.structured)]
+}
+
+export function renderContent(block: ContentBlock): Child {
+  switch (block.type) {
+    case 'text':
+      return renderText(block.text)
+    case 'image':
+    case 'audio':
+      return renderBytes(block.data, block.mimeType, block.type)
+    case 'resource':
+      return renderResource(block.resource)
+    case 'resource_link':
+      return h('p', {}, block.title ?? block.name, ' ', h('code', {}, externalLink(block.uri)))
+    default:
+      return jsonBlock(block)
+  }
+}
+
+export function renderResource(resource: ResourceContents): Child {
+  return 'text' in resource
+    ? renderText(resource.text, resource.uri)
+    : renderBytes(resource.blob, resource.mimeType, resource.uri.split('/').at(-1) || 'download')
+}
+
+export function renderText(text: string, label = ''): Child {
+  const language = /^(?:diff --git|--- a\/)/.test(text) ? 'diff' : parseJson(text) === undefined ? '' : 'json'
+  return codeBlock(text, language, label)
+}
+
+function renderBytes(base64: string, mimeType = '', name: string): Child {
+  const src = `data:${mimeType};base64,${base64}`
+  if (/^image\/[\w.+-]+$/.test(mimeType)) return h('img', { class: 'picture', src, alt: t.image })
+  if (/^audio\/[\w.+-]+$/.test(mimeType)) return h('audio', { src, controls: true })
+  // Whatever type it claims, it is only ever saved, never shown.
+  return h('a', { href: `data:application/octet-stream;base64,${base64}`, download: name }, t.download(name))
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return /^\s*[[{]/.test(text) ? JSON.parse(text) : undefined
+  } catch {
+    return undefined
+  }
+}

@@ -1,0 +1,60 @@
+// Talks to the gateway. Paths are relative, so that the page works under a proxy's prefix.
+
+/** The token lives with the tab: another program may use this origin tomorrow, and a cookie would go to every port. */
+const TOKEN_KEY = 'token'
+
+/** The gateway said no, as opposed to being out of reach. */
+export class Refusal extends Error {
+  status = 0
+}
+
+export function useToken(token: string): void {
+  sessionStorage.setItem(TOKEN_KEY, token)
+}
+
+async function request(method: string, path: string, body?: unknown, signal?: AbortSignal): Promise<Response> {
+  const token = sessionStorage.getItem(TOKEN_KEY)
+  const response = await fetch(`api/${path}`, {
+    method,
+    signal,
+    // Anything but printable ASCII is not a token, and would make fetch throw.
+    headers: {
+      'content-type': 'application/json',
+      ...(token && { authorization: `Bearer ${token.replace(/[^ -~]/g, '?')}` }),
+    },
+    body: method === 'POST' ? JSON.stringify(body ?? {}) : undefined,
+  })
+  if (response.ok) return response
+  if (response.status === 401 && token) {
+    // It is from an earlier start. Without it the page is read-only, and says how to get a new one.
+    sessionStorage.removeItem(TOKEN_KEY)
+    location.reload()
+  }
+  const { error } = await response.json().catch(() => ({}))
+  const message = error?.message ?? error ?? `HTTP ${response.status}`
+  throw Object.assign(new Refusal(message), { status: response.status })
+}
+
+export async function api<Result>(method: 'GET' | 'POST' | 'DELETE', path: string, body?: unknown): Promise<Result> {
+  return (await request(method, path, body)).json()
+}
+
+/** The events of a stream: a POST if there is a body. The gateway writes each one's JSON on a single `data:` line. */
+export async function* events<Event>(path: string, signal: AbortSignal, body?: unknown): AsyncGenerator<Event> {
+  const response = await request(body ? 'POST' : 'GET', path, body, signal)
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader()
+  let unfinished = ''
+  for (let chunk = await reader?.read(); chunk?.value !== undefined; chunk = await reader?.read()) {
+    const lines = chunk.value.split('\n')
+    lines[0] = unfinished + lines[0]
+    unfinished = lines.pop() ?? ''
+    for (const line of lines) {
+      signal.throwIfAborted()
+      if (line.startsWith('data:')) yield JSON.parse(line.slice('data:'.length))
+    }
+  }
+}
+
+export function pause(ms: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, ms))
+}

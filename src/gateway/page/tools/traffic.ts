@@ -1,0 +1,98 @@
+import type { TrafficEvent } from '../../api.ts'
+import { codeBlock, jsonBlock } from '../code.ts'
+import { button, fill, fold, followEnd, h } from '../dom.ts'
+import { events, pause } from '../http.ts'
+import { t } from '../strings.ts'
+
+const MAX_ROWS = 500
+const RETRY_MS = 2000
+const CLOCK = new Intl.DateTimeFormat('en-GB', { timeStyle: 'medium' })
+
+/** The JSON-RPC messages between the hub and its servers, as they pass. */
+export class Traffic {
+  readonly element: HTMLElement
+  readonly #rows = h('div', { class: 'rows' })
+  readonly #filter = h('input', { type: 'search', 'aria-label': t.filter, placeholder: t.filter })
+  readonly #texts = new WeakMap<Element, string>()
+  #watching: AbortController | undefined
+  #clearedAt = 0
+
+  constructor(trusted: boolean) {
+    const scroller = h(
+      'div',
+      { class: 'log' },
+      this.#rows,
+      h('p', { class: 'muted' }, trusted ? t.noTraffic : t.needsToken),
+    )
+    const clear = (): void => {
+      this.#clearedAt = Number(this.#rows.lastElementChild?.getAttribute('data-time') ?? this.#clearedAt)
+      fill(this.#rows)
+    }
+    const controls =
+      trusted && h('div', { class: 'controls' }, this.#filter, button(t.clear, clear, { class: 'button small' }))
+    const open = matchMedia('(min-width: 761px)').matches
+    this.element = h('details', { class: 'traffic', open }, h('summary', {}, t.traffic), controls, scroller)
+    this.#filter.addEventListener('input', () => {
+      for (const row of this.#rows.children) this.#applyFilter(row)
+    })
+    followEnd(scroller, this.#rows)
+  }
+
+  /** A browser has only six connections to a host for all its tabs, so the stream is open only while in sight. */
+  watch(visible: boolean): void {
+    if (visible === (this.#watching !== undefined)) return
+    this.#watching?.abort()
+    this.#watching = visible ? new AbortController() : undefined
+    if (this.#watching) void this.#read(this.#watching.signal)
+  }
+
+  async #read(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      // Each stream begins with the recent past.
+      fill(this.#rows)
+      try {
+        for await (const event of events<TrafficEvent>('traffic', signal))
+          if (event.time > this.#clearedAt) this.#add(event)
+      } catch {
+        // The page's banner tells of a gateway that is down.
+      }
+      await pause(RETRY_MS)
+    }
+  }
+
+  #add({ time, server, direction, text, length }: TrafficEvent): void {
+    const member = (pattern: RegExp): string | undefined => pattern.exec(text)?.[1]
+    const kind = member(/^\{[^{]*?"(result|error)":/) ?? member(/"method":\s*"([^"]{1,80})"/) ?? ''
+    const summary = [
+      h('time', {}, CLOCK.format(time)),
+      h(
+        'span',
+        { class: direction, role: 'img', 'aria-label': t.directions[direction] },
+        direction === 'send' ? '→' : '←',
+      ),
+      h('span', { class: 'server' }, server),
+      h('b', { class: kind === 'error' && 'failed' }, kind),
+      h('span', { class: 'gist' }, text.slice(0, 240).replace('"jsonrpc":"2.0",', '')),
+    ]
+    const row = fold('row', summary, () =>
+      length > text.length ? codeBlock(text, '', t.cut(length)) : prettyJson(text),
+    )
+    row.dataset.time = String(time)
+    this.#texts.set(row, `${server} ${text}`.toLowerCase())
+    this.#applyFilter(row)
+    this.#rows.append(row)
+    if (this.#rows.childElementCount > MAX_ROWS) this.#rows.firstElementChild?.remove()
+  }
+
+  #applyFilter(row: Element): void {
+    row.toggleAttribute('hidden', !this.#texts.get(row)?.includes(this.#filter.value.toLowerCase()))
+  }
+}
+
+function prettyJson(text: string): HTMLElement {
+  try {
+    return jsonBlock(JSON.parse(text))
+  } catch {
+    return codeBlock(text)
+  }
+}
