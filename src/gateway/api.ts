@@ -1,7 +1,6 @@
 // The JSON that the gateway and the page exchange. Both sides compile against it, so it names nothing of Node's.
 import type { AgentEvent } from '../agent/events.ts'
 import type { Message } from '../agent/messages.ts'
-import type { ApprovalRequest } from '../agent/options.ts'
 import type { JsonObject } from '../protocol/json.ts'
 import type { ElicitParams, Progress, Prompt, Resource, ResourceTemplate, Tool } from '../protocol/types.ts'
 
@@ -57,9 +56,17 @@ export interface HandCall {
   arguments?: JsonObject
 }
 
+/** What the page shows of the agent's `ApprovalRequest`. */
+export interface Permission {
+  kind: 'tool' | 'folder' | 'sampling'
+  tool: string
+  preview: { type: string; text: string }
+  always: string
+}
+
 /** Something that waits for a person. It is answered with `POST /api/answers/ID`. */
 export type Ask = { id: string } & (
-  | { type: 'approval'; request: ApprovalRequest }
+  | { type: 'approval'; request: Permission }
   | { type: 'question'; server: string; params: ElicitParams }
 )
 

@@ -1,6 +1,5 @@
-import type { ApprovalRequest } from '../../agent/options.ts'
 import type { ElicitParams } from '../../protocol/types.ts'
-import type { AskEvent } from '../api.ts'
+import type { AskEvent, Permission } from '../api.ts'
 import { codeBlock } from './code.ts'
 import { button, type Child, externalLink, fill, h } from './dom.ts'
 import { schemaEditor } from './form.ts'
@@ -49,7 +48,7 @@ export class Asks {
   }
 }
 
-function approval({ preview, always }: ApprovalRequest, answer: Answer): Child {
+function approval({ preview, always }: Permission, answer: Answer): Child {
   return [
     codeBlock(preview.text.replace(/\n$/, ''), LANGUAGES[preview.type], ''),
     h(
