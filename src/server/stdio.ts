@@ -12,8 +12,8 @@ const WRITE_SIZE = 2048
 /** Reading stops while this much waits its turn. */
 const MAX_QUEUED_SIZE = 1024 * 1024
 const MAX_RUNNING_SIZE = 32 * 1024 * 1024
-/** Calls that are not answered at once start this many to a turn, so that their replies can push back. */
-const STARTS_PER_TURN = 64
+/** Unanswered calls grow by at most this many in each interval, so that the first replies can push back on the rest. */
+const RAMP = { calls: 128, ms: 20 }
 
 /**
  * Serves over stdin and stdout, and resolves once it does. All other output to stdout goes to stderr.
@@ -110,7 +110,9 @@ class Intake {
   #queuedSize = 0
   #running = 0
   #runningSize = 0
-  #startedThisTurn = 0
+  /** How many calls were running when this interval of the ramp began. */
+  #rampBase = 0
+  #rampTimer: ReturnType<typeof setTimeout> | undefined
   #admitting = false
   #onEmpty: (() => void) | undefined
   #endTimer: ReturnType<typeof setTimeout> | undefined
@@ -177,7 +179,7 @@ class Intake {
     return (
       this.#running < this.#core.limits.concurrentCalls &&
       this.#runningSize < MAX_RUNNING_SIZE &&
-      this.#startedThisTurn < STARTS_PER_TURN &&
+      this.#running < this.#rampBase + RAMP.calls &&
       !this.#output.congested
     )
   }
@@ -206,20 +208,22 @@ class Intake {
   }
 
   #start(decoded: Decoded | Decoded[], text: string): void {
-    const running = this.#running++
+    this.#running++
     this.#runningSize += text.length
     receive(this.#core, decoded, text, new LineExchange(this.#output, this.#ended, text.length), this.#session)
-    if (this.#running > running && this.#startedThisTurn++ === 0) setImmediate(this.#nextTurn)
+    if (this.#running >= this.#rampBase + RAMP.calls) this.#rampTimer ??= setTimeout(this.#rampUp, RAMP.ms)
   }
 
   readonly #ended = (size: number): void => {
     this.#running--
+    this.#rampBase = Math.min(this.#rampBase, this.#running)
     this.#runningSize -= size
     if (this.#queue.length > 0) this.admit()
   }
 
-  readonly #nextTurn = (): void => {
-    this.#startedThisTurn = 0
+  readonly #rampUp = (): void => {
+    this.#rampTimer = undefined
+    this.#rampBase = this.#running
     if (this.#queue.length > 0) this.admit()
   }
 }
