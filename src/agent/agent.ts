@@ -1,4 +1,4 @@
-import { setMaxListeners } from 'node:events'
+import { onAbort, scoped } from '../client/waiting.ts'
 import { closeOpenCalls } from './calls.ts'
 import { Context } from './context.ts'
 import { Conversation } from './conversation.ts'
@@ -9,7 +9,6 @@ import type { Model } from './models/model.ts'
 import { Toolbox } from './offer.ts'
 import { type AgentLimits, type AgentOptions, DEFAULT_LIMITS, type RunOptions } from './options.ts'
 import { Run } from './run.ts'
-import { orAbort } from './waiting.ts'
 
 /** A model with the tools of a hub, under a guard. One agent serves any number of conversations at once. */
 export class Agent {
@@ -19,7 +18,7 @@ export class Agent {
   readonly #guard: Guard
   readonly #toolboxes: { all: Toolbox; readOnly: Toolbox }
   readonly #contexts = new WeakMap<Conversation, Context>()
-  #startup: Promise<unknown> | undefined
+  #started = false
 
   constructor(options: AgentOptions) {
     const given = Object.entries(options.limits ?? {}).filter(([, value]) => value !== undefined)
@@ -42,11 +41,9 @@ export class Agent {
     const stop = new AbortController()
     const abort = (): void => stop.abort()
     const { signal } = stop
-    setMaxListeners(0, signal)
     const run = this.#prepare(conversation, signal, options)
     conversation.running = true
-    options.signal?.addEventListener('abort', abort)
-    if (options.signal?.aborted) abort()
+    const stopWatching = onAbort(options.signal, abort)
     let outcome: Outcome | undefined
     try {
       closeOpenCalls(conversation)
@@ -59,7 +56,7 @@ export class Agent {
       if (!signal.aborted) throw error
       outcome = 'aborted'
     } finally {
-      options.signal?.removeEventListener('abort', abort)
+      stopWatching()
       conversation.running = false
       if (!outcome) {
         abort()
@@ -92,8 +89,8 @@ export class Agent {
   /** Gives the servers their time to start, once, and tells of any whose tools are missing. */
   async *#awaitServers(signal: AbortSignal, readOnly = false): AsyncGenerator<AgentEvent, void> {
     const { hub } = this.#options
-    this.#startup ??= hub.ready(this.#limits.startupMs)
-    await orAbort(this.#startup, signal)
+    if (!this.#started) await scoped([signal], () => hub.ready(this.#limits.startupMs))
+    this.#started = true
     for (const { name, state, error } of readOnly ? [] : hub.servers()) {
       if (state === 'failed') yield { type: 'notice', text: `The server ${name} is not available: ${error}` }
       if (state === 'connecting') yield { type: 'notice', text: `The server ${name} is still starting.` }

@@ -1,7 +1,7 @@
 // Which tools the model is shown, and what it is told about them.
 import type { Hub } from '../hub/hub.ts'
 import type { ServerStatus } from '../hub/options.ts'
-import { SEARCH_TOOLS } from '../hub/search-tools.ts'
+import { DEFAULT_MATCHES, SEARCH_TOOLS } from '../hub/search-tools.ts'
 import { estimateTokens } from '../hub/tokens.ts'
 import type { JsonObject } from '../protocol/json.ts'
 import type { Tool } from '../protocol/types.ts'
@@ -24,8 +24,6 @@ const SEARCH: Tool = {
 const INSTRUCTION_TOKENS = 2000
 const INDEX_TOKENS_EACH = 60
 const INDEX_NAMES = 8
-const FOUND = 5
-const MOST_FOUND = 20
 /** The share of the window that definitions may take. */
 const TOOL_SHARE = 0.4
 
@@ -104,7 +102,7 @@ export class Toolbox {
 
   search(args: JsonObject): { text: string; found: string[] } {
     const { source, others } = this.#list()
-    const limit = Math.min(Number(args.limit ?? FOUND), MOST_FOUND)
+    const limit = Number(args.limit ?? DEFAULT_MATCHES)
     const ranked = this.#hub.search(String(args.query), limit + source.length - others.size)
     const tools = ranked.filter(({ name }) => others.has(name)).slice(0, limit)
     if (tools.length === 0) return { text: 'No tool matches. Try other words.', found: [] }

@@ -1,3 +1,4 @@
+import { scoped } from '../client/waiting.ts'
 import type { Route } from '../hub/options.ts'
 import { METHOD_NOT_FOUND, RpcError } from '../protocol/errors.ts'
 import type { JsonObject } from '../protocol/json.ts'
@@ -8,7 +9,6 @@ import type { ToolCall } from './messages.ts'
 import type { ModelReply, ModelRequest } from './models/model.ts'
 import type { RunOptions } from './options.ts'
 import { describeRequest, toModelRequest, toSampleResult } from './sampling.ts'
-import { orAbort } from './waiting.ts'
 
 /** The code that the specification gives for a sampling request that the user rejects. */
 const REJECTED = -1
@@ -56,10 +56,7 @@ export class Questions {
   }
 
   #inTurn<T>(ask: () => T | Promise<T>, signal: AbortSignal): Promise<T> {
-    const answer = this.#last.then(() => {
-      signal.throwIfAborted()
-      return orAbort(ask(), signal)
-    })
+    const answer = this.#last.then(() => scoped([signal], async () => ask()))
     this.#last = answer.catch(() => {})
     return answer
   }

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto'
-import { setTimeout as sleep } from 'node:timers/promises'
+import { pause } from '../../client/waiting.ts'
 import { asObject, asObjects } from '../json.ts'
 import { Address } from './address.ts'
 import { chat } from './chat.ts'
@@ -167,7 +167,7 @@ class Endpoint implements Model {
     const seconds = Math.ceil(waitMs / 1000)
     if (waitMs > MAX_WAIT_MS) throw new ModelError(error.kind, `${error.message} (Try again in ${seconds} s.)`, error)
     yield { type: 'notice', text: `${error.message.replace(/\.$/, '')}. Trying again in ${seconds} s.` }
-    await sleep(waitMs, undefined, { signal }).catch(() => signal?.throwIfAborted())
+    await pause(waitMs, signal)
   }
 
   /** On /v1, Ollama drops what does not fit and says nothing. It does tell the size of the window when asked. */

@@ -1,4 +1,5 @@
 // One HTTP request to an endpoint, and the frames of its reply.
+import { MAX_TIMER_MS, onAbort } from '../../client/waiting.ts'
 import { isObject, type JsonObject } from '../../protocol/json.ts'
 import { MAX_MESSAGE_BYTES } from '../../protocol/jsonrpc.ts'
 import { LineDecoder } from '../../protocol/lines.ts'
@@ -10,7 +11,6 @@ import { ModelError, refusal } from './errors.ts'
 import type { ModelOptions } from './model.ts'
 
 const TIMEOUT_MS = 30 * 60_000
-const MAX_TIMER_MS = 2 ** 31 - 1
 const MAX_ERROR_BYTES = 64 * 1024
 /** A stream spends some hundred bytes on each token, so this is far beyond any real reply. */
 const MAX_STREAM_BYTES = 4 * MAX_MESSAGE_BYTES
@@ -54,9 +54,8 @@ export class Exchange {
   readonly #url: string
   readonly #draft: Draft
   readonly #decode: (frame: JsonObject) => void
-  readonly #signal: AbortSignal | undefined
   readonly #stop = new AbortController()
-  readonly #abort = (): void => this.#stop.abort(this.#signal?.reason)
+  readonly #stopWatching: () => void
   readonly #timer: NodeJS.Timeout
   #reader: ReadableStreamDefaultReader<Uint8Array> | undefined
   #sink: Sink | undefined
@@ -75,15 +74,14 @@ export class Exchange {
     this.#url = url
     this.#draft = draft
     this.#decode = decode
-    this.#signal = signal
-    signal?.addEventListener('abort', this.#abort)
+    this.#stopWatching = onAbort(signal, (reason) => this.#stop.abort(reason))
     const timeoutMs = Math.min(options.timeoutMs ?? TIMEOUT_MS, MAX_TIMER_MS)
     this.#timer = setTimeout(() => this.#stop.abort(this.#silence(`${timeoutMs / 1000} s (timeoutMs)`)), timeoutMs)
   }
 
   async open(body: string): Promise<void> {
     try {
-      this.#signal?.throwIfAborted()
+      this.#stop.signal.throwIfAborted()
       const response = await send(this.#options, this.#url, this.#stop.signal, body)
       this.#reader = response.body?.getReader()
       this.#sink = this.#sinkFor(response)
@@ -115,13 +113,13 @@ export class Exchange {
 
   close(): void {
     clearTimeout(this.#timer)
-    this.#signal?.removeEventListener('abort', this.#abort)
+    this.#stopWatching()
     if (this.#exhausted) return
     if (!this.#draft.ended) {
       this.#stop.abort()
       return
     }
-    const timer = setTimeout(this.#abort, LINGER_MS).unref()
+    const timer = setTimeout(() => this.#stop.abort(), LINGER_MS).unref()
     this.#reader?.read().then(
       ({ done }) => done && clearTimeout(timer),
       () => {},
@@ -185,7 +183,7 @@ export class Exchange {
 
   #explain(error: unknown): unknown {
     if (this.#stop.signal.aborted) return this.#stop.signal.reason
-    if (error instanceof ModelError || this.#signal?.aborted) return error
+    if (error instanceof ModelError) return error
     if (error instanceof RangeError) {
       return new ModelError('request', `Cannot read the reply of ${redactUrl(this.#url)}: ${error.message}.`)
     }

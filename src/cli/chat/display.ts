@@ -1,0 +1,126 @@
+// A run as it looks in a terminal. The model's answer goes to stdout, and everything else to stderr.
+import type { AgentEvent, RunResult } from '../../agent/events.ts'
+import type { ToolCall, ToolMessage } from '../../agent/messages.ts'
+import { err, note, plural, print, safe, safeLine, showStatus, warn } from '../output.ts'
+
+const MARKS = { ok: err.green('✓'), error: err.red('✗'), denied: err.yellow('⊘'), cancelled: err.yellow('■') }
+/** Enough of a long text to fill a line. */
+const LINE_CHARS = 500
+
+export const width = (): number => (process.stderr.columns || 120) - 1
+
+/** One event on each line. The escapes that make it safe for a terminal leave the JSON's value unchanged. */
+export function showJson(event: object): void {
+  print(safe(JSON.stringify(event)))
+}
+
+export class Display {
+  /** Whether text is shown as it comes. If not, only the last reply reaches stdout, once it is known to be the last. */
+  readonly #live: boolean
+  readonly #began = performance.now()
+  #calls: readonly ToolCall[] = []
+  readonly #running = new Set<ToolCall>()
+  /** What is being written, and whether its last line is open. */
+  #stream: 'text' | 'reasoning' | undefined
+  #midLine = false
+
+  constructor(live: boolean) {
+    this.#live = live
+  }
+
+  show(event: AgentEvent): void {
+    if (event.type === 'text' || event.type === 'reasoning') {
+      if (this.#live || event.type === 'reasoning') this.#write(event.type, event.text)
+      return
+    }
+    this.finish()
+    switch (event.type) {
+      case 'reply':
+        this.#calls = event.message.calls ?? []
+        if (!this.#live && event.message.calls && event.message.text.trim()) note(safe(event.message.text.trim()))
+        return
+      case 'tool_start':
+        this.#running.add(event.call)
+        break
+      case 'tool_progress': {
+        const share = event.total ? `${Math.round((100 * event.progress) / event.total)}% ` : ''
+        showStatus(`  ${this.#call(event.callId)?.name} ${share}${event.message ?? ''}`)
+        return
+      }
+      case 'tool_result':
+        this.#showResult(event.message)
+        break
+      case 'compacted':
+        note(err.dim('Summarized. The whole conversation is still saved.'))
+        break
+      case 'notice':
+        warn(event.text)
+        break
+      case 'done':
+        this.#showEnd(event)
+        return
+    }
+    showStatus(`… ${this.#running.size > 0 ? [...this.#running].map(describeCall).join(', ') : 'thinking'}`)
+  }
+
+  /** Ends any line that is open. */
+  finish(): void {
+    if (this.#midLine) this.#target().write('\n')
+    this.#midLine = false
+    this.#stream = undefined
+    showStatus('')
+  }
+
+  #target(): NodeJS.WriteStream {
+    return this.#stream === 'text' ? process.stdout : process.stderr
+  }
+
+  #write(kind: 'text' | 'reasoning', piece: string): void {
+    // A CR at the end is the first half of a line ending.
+    const text = safe(kind === this.#stream ? piece.replace(/\r$/, '') : piece.trimStart())
+    if (!text) return
+    if (kind !== this.#stream) this.finish()
+    this.#stream = kind
+    this.#midLine = !text.endsWith('\n')
+    this.#target().write(kind === 'text' ? text : err.dim(text))
+  }
+
+  #call(id: string): ToolCall | undefined {
+    return this.#calls.find((call) => call.id === id)
+  }
+
+  #showResult({ callId, name, status, text, durationMs }: ToolMessage): void {
+    const call = this.#call(callId) ?? { id: callId, name, arguments: {} }
+    this.#running.delete(call)
+    const took = durationMs === undefined ? '' : ` ${duration(durationMs)}`
+    note(`${MARKS[status]} ${safeLine(describeCall(call), width() - took.length - 2)}${err.dim(took)}`)
+    const lines = text.trim().split('\n')
+    const more = lines.length > 1 ? ` (${plural(lines.length, 'line')})` : ''
+    // A failure is shown whole enough to say what to do about it.
+    const room = status === 'ok' ? width() - more.length - 2 : LINE_CHARS
+    note(err.dim(`  ${safeLine(lines[0]?.slice(0, LINE_CHARS), room)}${more}`))
+  }
+
+  #showEnd({ outcome, answer, reason, steps, usage }: RunResult): void {
+    if (!this.#live && answer.trim() && this.#calls.length === 0) print(safe(answer.trim()))
+    if (reason) note(outcome === 'aborted' ? err.yellow(reason) : `${err.red('error:')} ${reason}`)
+    const count = (tokens: number): string => tokens.toLocaleString('en')
+    const tokens = usage ? `${count(usage.inputTokens)} tokens in, ${count(usage.outputTokens)} out` : 'tokens unknown'
+    note(err.dim(`${plural(steps, 'step')} · ${tokens} · ${duration(performance.now() - this.#began)}`))
+  }
+}
+
+/** The name and the short arguments, which are the ones that say where and what. */
+export function describeCall({ name, arguments: args }: ToolCall): string {
+  const shown = Object.entries(args)
+    .map(([key, value], index) => {
+      const text = typeof value === 'string' && index === 0 ? value : `${key}=${JSON.stringify(value)}`
+      return text.length > 40 && index > 0 ? `${key}=…` : text.slice(0, LINE_CHARS)
+    })
+    .join(' ')
+  return `${name} ${shown}`.trimEnd()
+}
+
+function duration(ms: number): string {
+  return ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`
+}

@@ -1,0 +1,119 @@
+import { createInterface, type Interface } from 'node:readline'
+import { Writable } from 'node:stream'
+import { onAbort } from '../../client/waiting.ts'
+import { err, note, showStatus } from '../output.ts'
+import type { Ask } from '../terminal.ts'
+
+const PROMPT = err.bold(err.cyan('› '))
+const MORE = err.dim('· ')
+/** Lines that arrive closer together than this were pasted, and make one message. */
+const PASTE_MS = 15
+
+/**
+ * The terminal, for a whole conversation. What is typed while the agent works is neither echoed into its output
+ * nor taken for the answer to a question that was not yet on the screen: it waits for the next message.
+ */
+export class Keyboard {
+  readonly #lines: Interface
+  /** Whole lines that were typed while no prompt was up. */
+  readonly #ahead: string[] = []
+  /** Set while a prompt is up. Takes undefined at the end of input. */
+  #onLine: ((line: string | undefined) => void) | undefined
+  #composing = false
+  #closed = false
+
+  constructor(onInterrupt: () => void) {
+    const screen = new Writable({
+      write: (chunk, _encoding, done) => {
+        if (this.#onLine) process.stderr.write(chunk)
+        done()
+      },
+    })
+    Object.defineProperty(screen, 'columns', { get: () => process.stderr.columns })
+    this.#lines = createInterface({ input: process.stdin, output: screen, terminal: true, historySize: 200 })
+    this.#lines.on('line', (line) => (this.#onLine ? this.#onLine(line) : this.#ahead.push(line)))
+    this.#lines.on('SIGINT', () => {
+      this.#ahead.length = 0
+      const cleared = this.#takeLine()
+      if (!cleared || !this.#composing) onInterrupt()
+    })
+    this.#lines.on('close', () => {
+      this.#closed = true
+      this.#onLine?.(undefined)
+    })
+  }
+
+  /** Each message until the end of input. A line that ends in a backslash goes on. */
+  async *messages(): AsyncGenerator<string> {
+    while (!this.#closed) {
+      const message = await this.#compose()
+      if (message !== undefined) yield message
+    }
+  }
+
+  readonly ask: Ask = async (prompt, { signal } = {}) => {
+    if (this.#closed) return undefined
+    const unsent = this.#takeLine()
+    const answer = await new Promise<string | undefined>((resolve) => {
+      const end = (line: string | undefined): void => {
+        this.#onLine = undefined
+        resolve(line)
+      }
+      this.#prompt(prompt, end)
+      onAbort(signal, () => this.#onLine === end && end(undefined))
+    })
+    if (answer === undefined) note()
+    if (!this.#closed) this.#lines.write(unsent)
+    return answer
+  }
+
+  close(): void {
+    this.#lines.close()
+  }
+
+  #compose(): Promise<string | undefined> {
+    const lines: string[] = []
+    let timer: NodeJS.Timeout | undefined
+    return new Promise((resolve) => {
+      const end = (message: string | undefined): void => {
+        this.#onLine = undefined
+        this.#composing = false
+        resolve(message)
+      }
+      this.#composing = true
+      this.#prompt(PROMPT, (line) => {
+        clearTimeout(timer)
+        if (line === undefined) {
+          note()
+          return end(undefined)
+        }
+        lines.push(line.replace(/\\$/, ''))
+        this.#lines.setPrompt(MORE)
+        // A paste that stops in mid-line waits for Enter.
+        timer = setTimeout(
+          () => (line.endsWith('\\') || this.#lines.line ? this.#lines.prompt(true) : end(lines.join('\n'))),
+          PASTE_MS,
+        )
+      })
+      if (this.#ahead.length === 0) return
+      const unsent = this.#takeLine()
+      for (const line of this.#ahead.splice(0)) this.#lines.write(`${line}\n`)
+      this.#lines.write(unsent)
+    })
+  }
+
+  #prompt(text: string, onLine: (line: string | undefined) => void): void {
+    showStatus('')
+    this.#onLine = onLine
+    this.#lines.setPrompt(text)
+    this.#lines.prompt(true)
+  }
+
+  /** Empties the line that is being edited, and returns it. */
+  #takeLine(): string {
+    const { line } = this.#lines
+    this.#lines.write(null, { ctrl: true, name: 'e' })
+    this.#lines.write(null, { ctrl: true, name: 'u' })
+    return line
+  }
+}
