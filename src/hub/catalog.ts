@@ -56,8 +56,12 @@ export class Catalog {
   async #fetch<F extends ListField>(field: F): Promise<void> {
     const [kind, list] = SOURCES[field]
     do {
-      const options = { capabilities: this.#capabilities, fresh: this.#outdated.delete(field) }
-      const items = this.#client.capabilities[kind] ? await list(this.#client, options) : []
+      this.#outdated.delete(field)
+      const options = { capabilities: this.#capabilities }
+      const { capabilities } = this.#client
+      // A server that declares nothing at all may still have tools.
+      const offered = capabilities[kind] ?? (kind === 'tools' && Object.keys(capabilities).length === 0)
+      const items = offered ? await list(this.#client, options) : []
       if (canonical(items) !== canonical(this.lists[field])) this.lists[field] = items
     } while (this.#outdated.has(field))
   }

@@ -1,5 +1,5 @@
-import type { Client } from '../client/client.ts'
-import { connect } from '../client/index.ts'
+import { type Client, connect } from '../client/client.ts'
+import { AuthorizationError } from '../client/errors.ts'
 import type { ConnectOptions } from '../client/options.ts'
 import { messageOf, RpcError } from '../protocol/errors.ts'
 import type { ListKind } from '../protocol/types.ts'
@@ -195,7 +195,8 @@ export class Connection {
   #fail(error: unknown, wasReady: boolean): void {
     if (this.state === 'closed') return
     if (wasReady && Date.now() - this.since > STABLE_MS) this.#failures = 0
-    const delay = Math.min(LAST_RETRY_MS, FIRST_RETRY_MS * 2 ** this.#failures++)
+    const backoff = Math.min(LAST_RETRY_MS, FIRST_RETRY_MS * 2 ** this.#failures++)
+    const delay = !wasReady && error instanceof AuthorizationError ? LAST_RETRY_MS : backoff
     this.error = error
     const quick = wasReady && this.#failures <= QUICK_RESTARTS
     this.#become(quick ? 'connecting' : 'failed')

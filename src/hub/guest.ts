@@ -38,5 +38,6 @@ export function takesQuestions({ capabilities }: Guest): boolean {
 
 /** The profile of clients with these capabilities. Different users never share one. */
 export function profileOf(capabilities: ClientCapabilities, user = ''): string {
-  return user + canonical(capabilities)
+  // One program announces changes of roots in one era and not in the other.
+  return user + canonical(capabilities.roots ? { ...capabilities, roots: {} } : capabilities)
 }

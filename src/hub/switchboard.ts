@@ -3,7 +3,7 @@ import { INTERNAL_ERROR, RpcError } from '../protocol/errors.ts'
 import type { JsonObject } from '../protocol/json.ts'
 import type { LogMessage, Question } from '../protocol/types.ts'
 import type { ConnectionHost } from './connection.ts'
-import type { Guest, GuestSession } from './guest.ts'
+import { type Guest, type GuestSession, isSameClient } from './guest.ts'
 import { type Call, Turns } from './turns.ts'
 import { Pulse } from './waiting.ts'
 
@@ -34,6 +34,11 @@ export class Switchboard {
     this.turns = new Turns(host.turnMs)
   }
 
+  /** Whether the connection is open to this guest. */
+  admits(guest: Guest): boolean {
+    return !this.owner || isSameClient(this.owner, guest)
+  }
+
   visit(guest: Guest): void {
     this.usedAt = Date.now()
     if (guest.session) this.sessions.set(guest.session, guest)
@@ -61,7 +66,8 @@ export class Switchboard {
   }
 
   /** Puts a legacy server's question to the client that made a call. */
-  async askWithin({ guest, options }: Call, question: Question, signal: AbortSignal): Promise<JsonObject> {
+  async askWithin(call: Call, question: Question, signal: AbortSignal): Promise<JsonObject> {
+    const { guest } = call
     const isRoots = question.method === 'roots/list'
     if (isRoots) {
       this.keepsRoots = true
@@ -70,11 +76,16 @@ export class Switchboard {
     }
     // Legacy questions have no keys of their own, and the keys of one call must differ.
     const key = `${question.method.split('/')[0]}-${++this.#questions}`
-    const answer = await (options.onQuestion?.(key, question, signal) ??
-      guest.session?.ask?.(question, this.#host.name, signal))
-    if (!answer) throw new RpcError(INTERNAL_ERROR, `Nobody is there to answer ${question.method}`)
+    const answer = await this.put(call, key, question, signal)
     if (isRoots && !guest.session?.ask) this.owner = { ...guest, roots: answer }
     return answer
+  }
+
+  /** Hands a question to a call's own handler, or else to its client. */
+  async put({ guest, options }: Call, key: string, question: Question, signal: AbortSignal): Promise<JsonObject> {
+    if (options.onQuestion) return options.onQuestion(key, question, signal)
+    if (guest.session?.ask) return guest.session.ask(question, this.#host.name, signal)
+    throw new RpcError(INTERNAL_ERROR, `Nobody is there to answer ${question.method}`)
   }
 
   log(message: LogMessage): void {

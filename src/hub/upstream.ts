@@ -1,4 +1,4 @@
-import { ConnectionError, TimeoutError } from '../client/errors.ts'
+import { ConnectionError } from '../client/errors.ts'
 import type { ConnectOptions } from '../client/options.ts'
 import { messageOf } from '../protocol/errors.ts'
 import type { JsonObject } from '../protocol/json.ts'
@@ -7,8 +7,9 @@ import { MODERN_REVISION } from '../protocol/revisions.ts'
 import type { Result, Tool } from '../protocol/types.ts'
 import { matchesPattern } from '../system/patterns.ts'
 import { Connection, type ConnectionHost } from './connection.ts'
-import { type Guest, type GuestSession, isSameClient, takesQuestions } from './guest.ts'
+import { type Guest, type GuestSession, isSameClient } from './guest.ts'
 import type { HubChange, HubLimits, HubOptions, HubRequestOptions, HubServer, ServerStatus } from './options.ts'
+import { send } from './send.ts'
 import type { Call } from './turns.ts'
 
 const DEFAULT_LIMITS: HubLimits = { connections: 16, idleMs: 600_000, turnMs: 2000 }
@@ -74,7 +75,6 @@ export class Upstream implements ConnectionHost {
 
   /** Sends a request on the guest's connection, and leads the server's questions back to that guest. */
   async request(guest: Guest, method: string, params: JsonObject, options: HubRequestOptions): Promise<Result> {
-    const mayAsk = METHODS.get(method)?.mayAsk ?? !METHODS.has(method)
     const subject = typeof params.name === 'string' ? `${method} ${params.name}` : method
     const call: Call = { subject, party: options.party ?? options.onQuestion ?? guest, guest, options }
     let connection = this.home(guest)
@@ -84,13 +84,14 @@ export class Upstream implements ConnectionHost {
       switchboard.active++
       try {
         if (connection.state !== 'ready') await connection.settled(options.signal)
-        if (mayAsk && this.#needsRoots(call)) await this.#fetchRoots(call)
+        if (METHODS.get(method)?.mayAsk && this.#needsRoots(call)) await this.#fetchRoots(call)
         if (!this.#fits(connection, call.guest) || (connection.state === 'closed' && !this.#closed)) {
           connection = this.home(call.guest)
           continue
         }
         if (call.guest.roots) await switchboard.offerRoots(call.guest)
-        const result = await this.#send(connection, method, params, call, mayAsk)
+        if (connection.state !== 'ready') throw this.unavailable(connection)
+        const result = await send(connection, call, method, params)
         if (result) return result
         connection = this.#overflow(call, overflow)
         overflow = true
@@ -155,49 +156,6 @@ export class Upstream implements ConnectionHost {
     await Promise.all(this.#retiring)
   }
 
-  /** Resolves to undefined when the call's turn did not come. */
-  async #send(
-    connection: Connection,
-    method: string,
-    params: JsonObject,
-    call: Call,
-    mayAsk: boolean,
-  ): Promise<Result | undefined> {
-    const { client, switchboard } = connection
-    const { guest, options } = call
-    if (!client || connection.state !== 'ready') throw this.unavailable(connection)
-    const { ask } = guest.session ?? {}
-    if (client.revision === MODERN_REVISION) {
-      const onQuestion = options.onQuestion ?? (ask && ((_key, question, signal) => ask(question, this.name, signal)))
-      const onLog = options.onLog ?? ((message) => guest.session?.log(message, this.name))
-      return client.request(method, params, { capabilities: guest.capabilities, ...options, onQuestion, onLog })
-    }
-    if (!mayAsk) return client.request(method, params, { ...options, ...UNATTRIBUTED })
-    const { turns } = switchboard
-    // Streamable HTTP gives each call a stream of its own, and so leaves no doubt.
-    const ownStream = client.transport === 'http'
-    if (ownStream || !takesQuestions(guest) || turns.isFree(call)) turns.enter(call)
-    else if (!(await turns.enterInTurn(call))) return undefined
-    if (!this.#fits(connection, guest)) {
-      turns.leave(call, 'failed')
-      return undefined
-    }
-    try {
-      const result = await client.request(
-        method,
-        params,
-        ownStream
-          ? { ...options, onQuestion: (_key, question, signal) => switchboard.askWithin(call, question, signal) }
-          : { ...options, ...UNATTRIBUTED },
-      )
-      turns.leave(call, result.isError ? 'failed' : 'succeeded')
-      return result
-    } catch (error) {
-      turns.leave(call, options.signal?.aborted || error instanceof TimeoutError ? 'abandoned' : 'failed')
-      throw error
-    }
-  }
-
   #needsRoots({ guest, options }: Call): boolean {
     const unreachable = guest.capabilities.roots && !guest.roots && !guest.session?.ask && options.onQuestion
     return Boolean(unreachable) && this.#pool.some(({ switchboard }) => switchboard.keepsRoots)
@@ -209,7 +167,7 @@ export class Upstream implements ConnectionHost {
   }
 
   #fits({ founder, switchboard, client }: Connection, guest: Guest): boolean {
-    if (switchboard.owner && !isSameClient(switchboard.owner, guest)) return false
+    if (!switchboard.admits(guest)) return false
     return founder.profile === guest.profile || client?.revision === MODERN_REVISION
   }
 
@@ -282,6 +240,3 @@ export class Upstream implements ConnectionHost {
     return closing
   }
 }
-
-/** Leaves what a legacy server sends to the switchboard, which knows of abandoned calls as the client does not. */
-const UNATTRIBUTED = { onQuestion: undefined, onLog: undefined, onNotification: undefined }

@@ -102,8 +102,9 @@ export class View {
     const entry = this.route(name) ?? (await this.#await('tools', name, signal))
     if (entry && this.#shows(entry)) return entry
     // A bridge does not second-guess its server, which may have tools that it does not list.
-    const unlisted = this.bridged && !entry && { upstream: this.bridged, item: { name, inputSchema: {} } }
-    if (unlisted && unlisted.upstream.allows(name) && this.#shows(unlisted)) return unlisted
+    const upstream = entry ? undefined : this.bridged
+    const unlisted = upstream && { upstream, item: { name, inputSchema: {} } }
+    if (unlisted?.upstream.allows(name) && this.#shows(unlisted)) return unlisted
     throw new RpcError(INVALID_PARAMS, `Unknown tool: ${name}`)
   }
 

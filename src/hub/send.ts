@@ -1,0 +1,49 @@
+import type { Client } from '../client/client.ts'
+import { TimeoutError } from '../client/errors.ts'
+import type { RequestOptions } from '../client/options.ts'
+import type { JsonObject } from '../protocol/json.ts'
+import { METHODS } from '../protocol/methods.ts'
+import { MODERN_REVISION } from '../protocol/revisions.ts'
+import type { Result } from '../protocol/types.ts'
+import type { Connection } from './connection.ts'
+import { takesQuestions } from './guest.ts'
+import type { Call } from './turns.ts'
+
+/** Sends a request on a connection that is ready. Resolves to undefined, unsent, if it needs another connection. */
+export async function send(
+  connection: Connection,
+  call: Call,
+  method: string,
+  params: JsonObject,
+): Promise<Result | undefined> {
+  const client = connection.client as Client
+  const { switchboard } = connection
+  const { turns } = switchboard
+  const { guest } = call
+  const modern = client.revision === MODERN_REVISION
+  // A modern question is part of a result, and Streamable HTTP gives each call a stream of its own.
+  const attributed = modern || client.transport === 'http'
+  const options: RequestOptions = { capabilities: guest.capabilities, ...call.options }
+  if (modern) options.onQuestion = (key, question, signal) => switchboard.put(call, key, question, signal)
+  else if (attributed) options.onQuestion = (_key, question, signal) => switchboard.askWithin(call, question, signal)
+  // The rest is left to the switchboard, which knows of abandoned calls as the client does not.
+  else options.onQuestion = options.onLog = options.onNotification = undefined
+
+  const traits = METHODS.get(method)
+  if (traits && !traits.mayAsk) return client.request(method, params, options)
+  if (attributed || !takesQuestions(guest) || turns.isFree(call)) turns.enter(call)
+  else if (!(await turns.enterInTurn(call))) return undefined
+  let outcome: 'succeeded' | 'failed' | 'abandoned' = 'failed'
+  try {
+    // The call that it waited for may have given the server its roots.
+    if (!switchboard.admits(guest)) return undefined
+    const result = await client.request(method, params, options)
+    if (!result.isError) outcome = 'succeeded'
+    return result
+  } catch (error) {
+    if (options.signal?.aborted || error instanceof TimeoutError) outcome = 'abandoned'
+    throw error
+  } finally {
+    turns.leave(call, outcome)
+  }
+}

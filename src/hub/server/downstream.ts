@@ -1,0 +1,89 @@
+// A client of hubServer, in the terms in which the hub deals with servers on its behalf.
+import type { JsonObject } from '../../protocol/json.ts'
+import { MODERN_REVISION, TASKS_EXTENSION } from '../../protocol/revisions.ts'
+import type { ClientCapabilities } from '../../protocol/types.ts'
+import type { ClientProfile, Context, SessionHandle } from '../../server/context.ts'
+import { callerKey } from '../../server/round.ts'
+import { type Guest, type GuestSession, profileOf } from '../guest.ts'
+import type { HubRequestOptions } from '../options.ts'
+
+/** The guests of one server. A legacy session is described once; a modern client describes itself in each request. */
+export class Guests {
+  readonly #byClient = new WeakMap<ClientProfile, Guest>()
+  readonly #bySession = new WeakMap<SessionHandle, Guest>()
+
+  of({ client, caller, session }: Context): Guest {
+    const known = this.#byClient.get(client)
+    if (known) return known
+    const capabilities = withoutTasks(client.capabilities)
+    const user = callerKey(caller)
+    const guest: Guest = {
+      capabilities,
+      profile: profileOf(capabilities, user),
+      label: `${user} ${client.info?.name}`,
+      info: client.info,
+      session: session && (this.behind(session)?.session ?? sessionOf(session)),
+    }
+    if (session) this.#bySession.set(session, guest)
+    if (session && guest.session && client.revision !== MODERN_REVISION) {
+      guest.session.ask = (question, _server, signal) => session.ask(question, signal)
+      this.#byClient.set(client, guest)
+    }
+    return guest
+  }
+
+  /** The guest that last made a request in a session. */
+  behind(session: SessionHandle): Guest | undefined {
+    return this.#bySession.get(session)
+  }
+}
+
+function sessionOf(session: SessionHandle): GuestSession {
+  return {
+    log: ({ level, data, logger }) => session.log(level, data, logger),
+    notify: (method, params) => session.notify(method, params),
+    onClose: (listener) => session.onClose(listener),
+  }
+}
+
+/** Tasks are the hub's own business on each side: it follows a server's task, and offers the client one of its own. */
+function withoutTasks(declared: ClientCapabilities & { tasks?: unknown }): ClientCapabilities {
+  const { tasks: _legacyTasks, extensions: all, ...capabilities } = declared
+  const { [TASKS_EXTENSION]: _tasks, ...extensions } = all ?? {}
+  return Object.keys(extensions).length > 0 ? { ...capabilities, extensions } : capabilities
+}
+
+/** A request's params without the answers to the hub's own rounds of questions. */
+export function paramsToForward(params: JsonObject): JsonObject {
+  return params.inputResponses === undefined ? params : { ...params, inputResponses: undefined }
+}
+
+/** Leads all that a server says about a request back to the client that made it. */
+export function relayTo(ctx: Context, guest: Guest): HubRequestOptions {
+  const { revision, logLevel } = ctx.client
+  return {
+    signal: ctx.signal,
+    // The client decides how long it waits, and cancels.
+    timeoutMs: Number.POSITIVE_INFINITY,
+    party: guest.session ?? ctx,
+    logLevel: revision === MODERN_REVISION ? logLevel : undefined,
+    onQuestion: (key, question) => ctx.ask(key, question),
+    onLog: ({ level, data, logger }) => void ctx.log(level, data, logger),
+    onNotification: (method, params) => void ctx.notify(method, params),
+    onProgress(progress) {
+      // Read each time, since a retry that brings answers has a token of its own.
+      const { progressToken } = ctx.meta
+      if (progressToken !== undefined) void ctx.notify('notifications/progress', { ...progress, progressToken })
+    },
+    onTask: followTask(ctx),
+  }
+}
+
+function followTask(ctx: Context): HubRequestOptions['onTask'] {
+  let polls = 0
+  // The server's status becomes that of the hub's task, or progress for a client that waits.
+  return ({ statusMessage }) => {
+    const report = (): Promise<void> => ctx.progress(++polls, undefined, statusMessage ?? 'Working')
+    ctx.startTask().then(report, report)
+  }
+}

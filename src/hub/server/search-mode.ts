@@ -1,0 +1,61 @@
+// Two tools in place of thousands: one finds the others, and one calls them.
+import { isObject, type JsonObject } from '../../protocol/json.ts'
+import { compileSchema, formatIssues } from '../../protocol/schema/index.ts'
+import type { CallToolResult, Tool } from '../../protocol/types.ts'
+import { matchesPattern } from '../../system/patterns.ts'
+import { CALL_TOOL, DEFAULT_MATCHES, SEARCH_TOOLS } from '../search-tools.ts'
+import type { View } from '../view.ts'
+
+const SAMPLE_NAMES = 4
+const checkSearch = compileSchema(SEARCH_TOOLS.inputSchema)
+const checkCall = compileSchema(CALL_TOOL.inputSchema)
+
+export function failure(text: string): CallToolResult {
+  return { content: [{ type: 'text', text }], isError: true }
+}
+
+/** The two tools, with a short index of what they reach, and then the pinned ones. */
+export async function listForSearch(view: View, pinned: string[], signal: AbortSignal): Promise<Tool[]> {
+  const tools = await view.list('tools', signal)
+  const { entries } = view.directory('tools')
+  const index = view.upstreams.flatMap((upstream) => {
+    const names = tools.flatMap(({ name }) => (entries.get(name)?.upstream === upstream ? name : []))
+    const sample = names.slice(0, SAMPLE_NAMES).join(', ') + (names.length > SAMPLE_NAMES ? ', …' : '')
+    return names.length > 0 ? `\n- ${upstream.name} (${names.length}): ${sample}` : []
+  })
+  const description = `${SEARCH_TOOLS.description} Use what it finds with call_tool. The servers:${index.join('')}`
+  const isPinned = ({ name }: Tool): boolean =>
+    name !== SEARCH_TOOLS.name && name !== CALL_TOOL.name && pinned.some((pattern) => matchesPattern(pattern, name))
+  return [{ ...SEARCH_TOOLS, description }, CALL_TOOL, ...tools.filter(isPinned)]
+}
+
+/** Runs `search_tools`. */
+export async function search(view: View, args: unknown, signal: AbortSignal): Promise<CallToolResult> {
+  const issues = checkSearch(args ?? {})
+  if (issues.length > 0) return failure(`Invalid arguments for search_tools: ${formatIssues(issues)}`)
+  const { query, limit = DEFAULT_MATCHES } = args as { query: string; limit?: number }
+  await view.gather(signal)
+  const tools = view
+    .search(query, limit)
+    .map(({ name, description, inputSchema, annotations }) => ({ name, description, inputSchema, annotations }))
+  const down = view.upstreams.filter((upstream) => upstream.home(view.guest).state !== 'ready')
+  const found = { tools, unavailableServers: down.length > 0 ? down.map(({ name }) => name) : undefined }
+  return { content: [{ type: 'text', text: JSON.stringify(found) }], structuredContent: found }
+}
+
+/** The name and arguments that a `call_tool` call carries, or what is wrong with it. */
+export function unwrap(args: unknown): { name: string; arguments?: JsonObject } | string {
+  const inner = isObject(args) ? { name: args.name, arguments: parsed(args.arguments ?? {}) } : {}
+  const issues = checkCall(inner)
+  if (issues.length > 0) return `Invalid arguments for call_tool: ${formatIssues(issues)}`
+  return inner as { name: string; arguments: JsonObject }
+}
+
+/** Models often write an object with no fixed properties as JSON text. */
+function parsed(value: unknown): unknown {
+  try {
+    return typeof value === 'string' ? JSON.parse(value) : value
+  } catch {
+    return value
+  }
+}
