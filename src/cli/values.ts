@@ -22,6 +22,12 @@ export function constantsOf(schema: unknown): unknown[] {
   return branchesOf(schema).flatMap((branch) => ('const' in branch ? [branch.const] : [branch.enum ?? []].flat()))
 }
 
+/** Whether JSON text has a whole number that would lose digits when parsed. */
+export function hasInexactNumber(json: string): boolean {
+  const tokens = json.match(/"[^"\\]*(?:\\.[^"\\]*)*"?|[\d.eE+-]+/g) ?? []
+  return tokens.some((token) => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)))
+}
+
 /** The value that `text` stands for. Text that stands for none is returned as it is, for validation to refuse. */
 export function fromText(text: string, schema: unknown): unknown {
   const constants = constantsOf(schema)
@@ -41,7 +47,7 @@ export function fromText(text: string, schema: unknown): unknown {
   if (types.includes('null') && text === 'null') return null
   if ((types.includes('array') && text.startsWith('[')) || (types.includes('object') && text.startsWith('{'))) {
     try {
-      return JSON.parse(text)
+      return hasInexactNumber(text) ? text : JSON.parse(text)
     } catch {
       return text
     }

@@ -24,9 +24,9 @@ export function openBrowser(address: string): void {
 }
 
 /** Prints where to log in, and opens it. */
-export function promptOnStderr({ url, server, userCode }: LoginPrompt): void {
+export function promptOnStderr({ url, server, userCode }: LoginPrompt, browser = true): void {
   const code = userCode ? `and enter the code ${userCode}\n` : ''
   process.stderr.write(`To log in to ${server}, visit\n\n  ${url}\n\n${code}`)
   // A device code is for a browser elsewhere.
-  if (!userCode) openBrowser(url)
+  if (browser && !userCode) openBrowser(url)
 }

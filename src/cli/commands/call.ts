@@ -1,0 +1,38 @@
+import { parse } from '../args.ts'
+import { ARGUMENTS_HELP, buildArguments, readArguments } from '../arguments.ts'
+import { SERVER_HELP, SERVER_OPTIONS } from '../choose.ts'
+import { EXIT, UsageError } from '../exit.ts'
+import { printJson, reportError } from '../output.ts'
+import { CONTENT_HELP, CONTENT_OPTIONS, printText, saveBinary, textOf, watching } from '../render.ts'
+import { withSession } from '../session.ts'
+
+export const help = `Usage: ferrule call TOOL [key=value…] [OPTIONS] [-- COMMAND ARGS…]
+
+Calls a tool and prints its result. If the tool reports an error, that goes to stderr and the exit code is 1.
+
+${ARGUMENTS_HELP}
+
+${CONTENT_HELP}
+
+${SERVER_HELP}`
+
+export async function run(args: string[]): Promise<number> {
+  const parsed = parse(args, { ...SERVER_OPTIONS, ...CONTENT_OPTIONS, args: { type: 'string' } }, Infinity)
+  const { json, save } = parsed.values
+  const [name, ...words] = parsed.positionals
+  if (!name) throw new UsageError('Name a tool: ferrule call TOOL [key=value…]. "ferrule tools" lists them.')
+  const given = await readArguments(words, parsed.values.args)
+
+  return withSession(parsed, async (session) => {
+    const { client, item: tool } = await session.find('tool', name)
+    const input = buildArguments(given, tool.inputSchema, `"ferrule tools ${name}" describes the arguments.`)
+    const result = await client.callTool(tool.name, input, watching(session.signal))
+    const texts = result.content.flatMap((block) => textOf(block) ?? [])
+    if (json) printJson(result)
+    else if (result.isError) reportError(texts.join('\n') || `${name} failed, and gave no reason.`)
+    else if (texts.length === 0 && result.structuredContent !== undefined) printJson(result.structuredContent)
+    else texts.forEach(printText)
+    if (save || !json) await saveBinary(result.content, name, save)
+    return result.isError ? EXIT.failed : EXIT.ok
+  })
+}

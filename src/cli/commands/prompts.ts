@@ -1,0 +1,29 @@
+import { parse } from '../args.ts'
+import { SERVER_HELP, SERVER_OPTIONS } from '../choose.ts'
+import { EXIT } from '../exit.ts'
+import { printJson } from '../output.ts'
+import { printList } from '../render.ts'
+import { withSession } from '../session.ts'
+
+export const help = `Usage: ferrule prompts [OPTIONS] [-- COMMAND ARGS…]
+
+Lists prompts and their arguments; those in brackets are optional.
+
+Options:
+      --json               The definitions, as JSON
+
+${SERVER_HELP}`
+
+export async function run(args: string[]): Promise<number> {
+  const parsed = parse(args, { ...SERVER_OPTIONS, json: { type: 'boolean' } })
+  const listed = await withSession(parsed, (session) => session.list('prompt'))
+  const prompts = listed.map(({ item, name }) => ({ ...item, name }))
+  const rows = prompts.map((prompt) => [
+    prompt.name,
+    prompt.arguments?.map(({ name, required }) => (required ? name : `[${name}]`)).join(' '),
+    prompt.description ?? prompt.title,
+  ])
+  if (parsed.values.json) printJson(prompts)
+  else printList(rows, 'There are no prompts.')
+  return EXIT.ok
+}

@@ -1,0 +1,83 @@
+import type { Client } from '../../client/client.ts'
+import { INVALID_PARAMS, RESOURCE_NOT_FOUND, RpcError } from '../../protocol/errors.ts'
+import type { ContentBlock, ReadResourceResult, ResourceTemplate } from '../../protocol/types.ts'
+import { UriTemplate } from '../../protocol/uri-template.ts'
+import { parse } from '../args.ts'
+import { SERVER_HELP, SERVER_OPTIONS } from '../choose.ts'
+import { EXIT, UsageError } from '../exit.ts'
+import { printJson } from '../output.ts'
+import { CONTENT_HELP, CONTENT_OPTIONS, printText, saveBinary, textOf, watching } from '../render.ts'
+import { type Session, withSession } from '../session.ts'
+import { didYouMean } from '../suggest.ts'
+
+export const help = `Usage: ferrule read URI [OPTIONS] [-- COMMAND ARGS…]
+
+Prints a resource. A pipe or a file gets its exact bytes, whether it is text or binary.
+
+${CONTENT_HELP}
+
+${SERVER_HELP}`
+
+export async function run(args: string[]): Promise<number> {
+  const parsed = parse(args, { ...SERVER_OPTIONS, ...CONTENT_OPTIONS }, 1)
+  const { json, save } = parsed.values
+  const [uri] = parsed.positionals
+  if (!uri) throw new UsageError('Name a resource: ferrule read URI. "ferrule resources" lists them.')
+
+  const result = await withSession(parsed, (session) => read(session, uri))
+  const [only, ...others] = result.contents
+  if (only && others.length === 0 && !json && !save && !process.stdout.isTTY) {
+    process.stdout.write('blob' in only ? Buffer.from(only.blob, 'base64') : only.text)
+    return EXIT.ok
+  }
+  const blocks = result.contents.map((resource): ContentBlock => ({ type: 'resource', resource }))
+  if (json) printJson(result)
+  else blocks.flatMap((block) => textOf(block) ?? []).forEach(printText)
+  if (save || !json) await saveBinary(blocks, uri, save)
+  return EXIT.ok
+}
+
+async function read(session: Session, uri: string): Promise<ReadResourceResult> {
+  const [first, second] = session.entries
+  const client = first && !second ? await session.client(first) : await ownerOf(session, uri)
+  try {
+    return await client.readResource(uri, watching(session.signal))
+  } catch (error) {
+    if (!(error instanceof RpcError) || ![RESOURCE_NOT_FOUND, INVALID_PARAMS].includes(error.code)) throw error
+    const known = await client.listResources().catch(() => [])
+    throw new Error(`${error.message.replace(/\.$/, '')}.${advice(uri, known)}`, { cause: error })
+  }
+}
+
+async function ownerOf(session: Session, uri: string): Promise<Client> {
+  const lists = await session.resources()
+  const listing = lists.filter(({ resources }) => resources.some((resource) => resource.uri === uri))
+  const owners =
+    listing.length > 0 ? listing : lists.filter(({ templates }) => templates.some((each) => fits(each, uri)))
+  const [owner, rival] = owners
+  if (owner && !rival) return owner.client
+  const problem = owner
+    ? `${owners.map(({ entry }) => entry.name).join(' and ')} each have ${uri}.`
+    : `No server lists ${uri}.${advice(
+        uri,
+        lists.flatMap(({ resources }) => resources),
+      )}`
+  throw new UsageError(`${problem} Choose a server with --server NAME.`)
+}
+
+function fits({ uriTemplate }: ResourceTemplate, uri: string): boolean {
+  try {
+    return new UriTemplate(uriTemplate).match(uri) !== undefined
+  } catch {
+    return false
+  }
+}
+
+function advice(uri: string, known: { uri: string }[]): string {
+  return (
+    didYouMean(
+      uri,
+      known.map((each) => each.uri),
+    ) || ' "ferrule resources" lists what can be read.'
+  )
+}

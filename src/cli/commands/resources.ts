@@ -1,0 +1,30 @@
+import { parse } from '../args.ts'
+import { SERVER_HELP, SERVER_OPTIONS } from '../choose.ts'
+import { EXIT } from '../exit.ts'
+import { printJson } from '../output.ts'
+import { printList } from '../render.ts'
+import { withSession } from '../session.ts'
+
+export const help = `Usage: ferrule resources [OPTIONS] [-- COMMAND ARGS…]
+
+Lists resources, then resource templates.
+
+Options:
+      --json               { "resources": […], "resourceTemplates": […] }
+
+${SERVER_HELP}`
+
+export async function run(args: string[]): Promise<number> {
+  const parsed = parse(args, { ...SERVER_OPTIONS, json: { type: 'boolean' } })
+  const lists = await withSession(parsed, (session) => session.resources())
+  const resources = lists.flatMap((list) => list.resources)
+  const resourceTemplates = lists.flatMap((list) => list.templates)
+  const rows = [...resources, ...resourceTemplates].map((each) => [
+    'uri' in each ? each.uri : each.uriTemplate,
+    each.mimeType,
+    each.description ?? each.title ?? each.name,
+  ])
+  if (parsed.values.json) printJson({ resources, resourceTemplates })
+  else printList(rows, 'There are no resources.')
+  return EXIT.ok
+}

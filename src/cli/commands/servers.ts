@@ -1,0 +1,95 @@
+import type { ServerEntry } from '../../client/config/index.ts'
+import { messageOf } from '../../protocol/errors.ts'
+import { parse } from '../args.ts'
+import { canAsk, chooseServers, SERVER_HELP, SERVER_OPTIONS } from '../choose.ts'
+import { EXIT, exitCodeOf } from '../exit.ts'
+import { columns, note, out, plural, print, printJson, safe, safeLine } from '../output.ts'
+import { type Session, withSession } from '../session.ts'
+
+export const help = `Usage: ferrule servers [OPTIONS]
+
+Shows the configured servers: configured, unapproved, invalid or disabled. It starts none of them.
+
+Options:
+      --connect            Connect to each, asking for approval where it is needed: ready, unauthorized or failed
+      --json               The same, as JSON
+
+${SERVER_HELP}`
+
+interface Status {
+  state: keyof typeof PAINT
+  error?: string
+  revision?: string
+  transport?: string
+  tools?: number
+}
+
+const PAINT = {
+  configured: out.green,
+  ready: out.green,
+  disabled: out.dim,
+  unapproved: out.yellow,
+  unauthorized: out.yellow,
+  invalid: out.red,
+  failed: out.red,
+}
+
+export async function run(args: string[]): Promise<number> {
+  const parsed = parse(args, { ...SERVER_OPTIONS, connect: { type: 'boolean' }, json: { type: 'boolean' } })
+  const { connect = false, json } = parsed.values
+  const { servers } = await chooseServers(parsed, { interactive: connect && canAsk(), oauth: { open: false } })
+  const survey = (session: Session): Promise<Status[]> =>
+    Promise.all(servers.map((entry) => statusOf(entry, connect ? session : undefined)))
+  const statuses = await withSession(parsed, survey, servers)
+  const rows = servers.map(({ name, source, summary }, at) => ({
+    name,
+    ...(statuses[at] as Status),
+    target: summary,
+    source,
+  }))
+
+  if (json) printJson(rows)
+  else if (rows.length === 0)
+    note('No server is configured. List some in .mcp.json or MCP_SERVERS, or give --config FILE.')
+  else show(rows)
+  return connect && rows.some(({ state }) => state !== 'ready' && state !== 'disabled') ? EXIT.failed : EXIT.ok
+}
+
+async function statusOf(entry: ServerEntry, session: Session | undefined): Promise<Status> {
+  if (entry.disabled) return { state: 'disabled' }
+  try {
+    await entry.resolve()
+    if (!session) return { state: 'configured' }
+    const client = await session.client(entry)
+    return {
+      state: 'ready',
+      revision: client.revision,
+      transport: client.transport,
+      tools: (await client.listTools()).length,
+    }
+  } catch (error) {
+    const code = exitCodeOf(error)
+    const state = code === EXIT.usage ? 'invalid' : code === EXIT.authorization ? 'unauthorized' : 'failed'
+    return { state: (await entry.needsApproval()) ? 'unapproved' : state, error: messageOf(error) }
+  }
+}
+
+function show(rows: (Status & { name: string; target: string; source: string })[]): void {
+  const cells = rows.map(({ name, state, target, revision, transport, tools = 0 }) => [
+    safeLine(name),
+    state,
+    safeLine(target),
+    revision ? `${plural(tools, 'tool')}, ${revision} over ${transport}` : '',
+  ])
+  const lines = columns(cells, (cell, at) =>
+    at === 0 ? out.cyan(cell) : at === 1 ? PAINT[cell as Status['state']](cell) : cell,
+  )
+  for (const [at, { source, state, error }] of rows.entries()) {
+    if (source !== rows[at - 1]?.source) print(`${at > 0 ? '\n' : ''}${out.bold(safeLine(source))}`)
+    print(`  ${lines[at]}`)
+    if (error && state !== 'unapproved') print(out.dim(safe(error).replace(/^/gm, '    ')))
+  }
+  if (rows.some(({ state }) => state === 'unapproved')) {
+    note('\nTo approve, run "ferrule servers --connect" at a terminal, or name the file with --config.')
+  }
+}
