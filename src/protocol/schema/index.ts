@@ -37,13 +37,16 @@ function isStandard(schema: unknown): schema is StandardSchema {
 function fromJson(schema: JsonObject, options: SchemaOptions | undefined): PreparedSchema {
   if (!isObject(schema)) throw new TypeError('A schema must be a JSON Schema object, or one of Zod, Valibot or ArkType')
   refuseBareFields(schema)
-  const validate = compileSchema(schema, options)
+  // Compiled now only to refuse a bad schema. Keeping the closures of many unused tools costs more than compiling again.
+  compileSchema(schema, options)
+  let validate: ReturnType<typeof compileSchema> | undefined
   const inlined = inlineRefs(schema)
   // An author who names the dialect has written for hosts that know it, so the definitions stay too.
   const definitions = schema.$schema !== undefined && schema.$defs !== undefined && { $defs: schema.$defs }
   return {
     json: isDraft7(schema.$schema) ? fromDraft7(inlined) : { ...inlined, ...definitions },
     parse(value) {
+      validate ??= compileSchema(schema, options)
       const issues = validate(value)
       return issues.length === 0 ? { value } : { issues }
     },

@@ -91,6 +91,11 @@ function everySchema(root: JsonObject): Set<JsonObject> {
   return all
 }
 
+function hasRefs(root: JsonObject): boolean {
+  for (const schema of everySchema(root)) if ('$ref' in schema) return true
+  return false
+}
+
 function without(schema: JsonObject, drop: (keyword: string) => boolean): JsonObject {
   return Object.fromEntries(Object.entries(schema).filter(([keyword]) => !drop(keyword)))
 }
@@ -102,8 +107,8 @@ const isDefinitions = (keyword: string): boolean => keyword === '$defs' || keywo
  * reference. The schema comes back as it is when it would grow too large, or when its references depend on scope.
  */
 export function inlineRefs(root: JsonObject): JsonObject {
+  if (!hasRefs(root)) return root
   const all = [...everySchema(root)]
-  if (!all.some((schema) => '$ref' in schema)) return root
   const scoped = (schema: JsonObject): boolean =>
     '$dynamicRef' in schema || (schema !== root && typeof schema.$id === 'string' && !schema.$id.startsWith('#'))
   if (all.some(scoped)) return root
@@ -133,7 +138,6 @@ export function inlineRefs(root: JsonObject): JsonObject {
     open.delete(schema)
     return result
   }
-  const hasRefs = (schema: JsonObject): boolean => [...everySchema(schema)].some((each) => '$ref' in each)
   const result = inline(root, false)
   if (added > MAX_INLINED) return root
   const body = without(result, isDefinitions)
