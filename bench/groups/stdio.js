@@ -21,13 +21,13 @@ export const measures = [
     ...HEADLINE,
     id: 'stdio/64-in-flight',
     title: 'stdio, 64 in flight',
-    references: ['floor, joined writes'],
+    references: ['joined floor'],
     contenders: {
       ...sending(call(), { inFlight: 64 }),
-      'floor, joined writes': sending(call(), { inFlight: 64, writes: 'joined' }).floor,
+      'joined floor': sending(call(), { inFlight: 64, writes: 'joined' }).floor,
     },
   },
-  { ...HEADLINE, id: 'stdio/one-at-a-time', title: 'stdio, one at a time', contenders: sending(call()) },
+  { ...HEADLINE, id: 'stdio/one-at-a-time', title: 'stdio, one at a time', rounds: 11, contenders: sending(call()) },
   { ...HEADLINE, id: 'stdio/4mb', title: 'stdio, 4 MB each way', contenders: sending(call(4_000_000)) },
   {
     ...HEADLINE,
