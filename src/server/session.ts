@@ -58,7 +58,7 @@ export class Session implements SessionHandle, Listener {
       this.deliver('notifications/message', { level, data: data ?? null, logger })
   }
 
-  async ask(question: Question, signal = new AbortController().signal): Promise<JsonObject> {
+  async ask(question: Question, signal: AbortSignal = new AbortController().signal): Promise<JsonObject> {
     return (await this.#core.desk()).askSession(this, question, signal)
   }
 
