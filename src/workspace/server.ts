@@ -8,6 +8,8 @@ import type { Call, Preview, ProjectInfo, WorkspaceOptions } from './types.ts'
 
 const GRANT_KEY = 'ferrule/grant'
 
+let accessModule: Promise<typeof import('./access.ts')> | undefined
+
 /** The built-in file, git, command and project tools. Closing it stops the projects that it started. */
 export function workspaceServer(options: WorkspaceOptions = {}): WorkspaceServer {
   return new WorkspaceServer(options)
@@ -32,9 +34,11 @@ export class WorkspaceServer extends McpServer {
       const readOnlyHint = need === 'read' || name === 'project_logs'
       const annotations = { title, readOnlyHint, openWorldHint: need === 'run' && !readOnlyHint }
       const visible = need === 'read' ? undefined : options.trusted
+      let loaded: ReturnType<typeof tool.load> | undefined
       this.tool(name, { description, inputSchema: inputSchemaOf(tool), annotations, visible }, async (args, ctx) => {
         const granted: string[] = JSON.parse(this.#grants.get(ctx.meta[GRANT_KEY] as string) ?? '[]')
-        const [run, call] = await Promise.all([tool.load(), this.#prepare(granted, ctx)])
+        loaded ??= tool.load()
+        const [run, call] = await Promise.all([loaded, this.#prepare(granted, ctx)])
         return run(args as never, call)
       })
     }
@@ -88,7 +92,8 @@ export class WorkspaceServer extends McpServer {
   }
 
   async #prepare(granted: readonly string[], ctx?: Context): Promise<Call> {
-    const { Access } = await import('./access.ts')
+    accessModule ??= import('./access.ts')
+    const { Access } = await accessModule
     const { expose = [], env } = this.#options
     return { access: new Access([...this.roots, ...granted], expose), projects: () => this.#loadProjects(), env, ctx }
   }

@@ -1,0 +1,67 @@
+import { messageOf } from '../../protocol/errors.ts'
+import { type WorkspaceServer, workspaceServer } from '../../workspace/server.ts'
+import type { WorkspaceOptions } from '../../workspace/types.ts'
+import { choiceOption, parse } from '../args.ts'
+import { UsageError } from '../exit.ts'
+import { LISTEN_HELP, LISTEN_OPTIONS, refuseListenOptions } from '../listen-options.ts'
+
+export const help = `Usage: ferrule serve [--root DIR]… [--allow write,run] [--http PORT]
+
+Serve the built-in file, git, command and project tools, on stdio or over HTTP.
+
+Options:
+  --root DIR           A folder that the tools may use (default: the current one). Repeat it for more
+  --allow write,run    Add the tools that write files, that run commands, or both
+  --expose PATTERN     Take files off the deny list of secrets, such as .env.test
+  --env NAME           Pass on a variable that commands are otherwise denied, such as NPM_TOKEN
+  --http PORT          Serve over HTTP; 0 takes any free port. With no token, a caller can only read
+${LISTEN_HELP}
+
+Examples:
+  echo '{"jsonrpc":"2.0","id":1,"method":"tools/list"}' | ferrule serve | jq
+  ferrule serve --root ~/code/app --allow write,run --http 3000`
+
+const OPTIONS = {
+  root: { type: 'string', multiple: true },
+  allow: { type: 'string', multiple: true },
+  expose: { type: 'string', multiple: true },
+  env: { type: 'string', multiple: true },
+  http: { type: 'string' },
+  ...LISTEN_OPTIONS,
+} as const
+
+export async function run(args: string[]): Promise<undefined> {
+  const { values, command } = parse(args, OPTIONS)
+  if (command.length > 0) throw new UsageError('serve takes no command. To serve another server, use "ferrule hub".')
+  const words = values.allow?.flatMap((list) => list.split(',')) ?? []
+  const allow = words.flatMap((word) => choiceOption('allow', word.trim(), ['write', 'run']) ?? [])
+  const options = { roots: values.root, allow, expose: values.expose, env: variables(values.env) }
+
+  if (values.http === undefined) {
+    refuseListenOptions(values)
+    const { serveStdio } = await import('../../server/stdio.ts')
+    await serveStdio(open(options))
+    if (process.stdin.isTTY) console.error('Waiting for JSON-RPC on stdin; Ctrl-D ends it. For HTTP, add --http 3000.')
+    return
+  }
+  const { Listener } = await import('../listen.ts')
+  const listener = new Listener(values, values.http)
+  const { url } = await listener.serve(open({ ...options, trusted: listener.trusted }))
+  listener.announce(url, allow.length > 0 ? `--allow ${allow.join(',')}` : undefined)
+}
+
+function open(options: WorkspaceOptions): WorkspaceServer {
+  try {
+    return workspaceServer(options)
+  } catch (error) {
+    throw new UsageError(messageOf(error))
+  }
+}
+
+function variables(names: string[] = []): Record<string, string> {
+  const unset = names.find((name) => process.env[name] === undefined)
+  if (unset !== undefined) {
+    throw new UsageError(`--env takes the name of a variable that is set, and ${unset.split('=')[0]} is not.`)
+  }
+  return Object.fromEntries(names.map((name) => [name, process.env[name] as string]))
+}
