@@ -1,0 +1,148 @@
+// What the client makes of imperfect lists and results.
+import assert from 'node:assert/strict'
+import { readFileSync } from 'node:fs'
+import { test } from 'node:test'
+import { InvalidResultError } from 'ferrule/client'
+import { ROOT, until } from '../support/processes.ts'
+import { open, say, scripted, textOf } from './support.ts'
+
+/** A modern server whose results come from `methods`. A number stands for that HTTP status. */
+async function start(t, methods, options = {}) {
+  const server = await scripted(t, 'modern', async (x) => {
+    const result = await methods[x.method]?.(x.params, x)
+    return result && (typeof result === 'number' ? x.send(result) : x.result(result))
+  })
+  return { ...server, client: await open(t, { url: server.url, ...options }) }
+}
+const names = (items) => items.map(({ name }) => name)
+const object = { type: 'object' }
+const form = { method: 'elicitation/create', params: { message: 'Sure?', requestedSchema: object } }
+
+test('the client names itself with the version of the package', async (t) => {
+  const { seen } = await start(t, {})
+  const { name, version } = JSON.parse(readFileSync(`${ROOT}/package.json`, 'utf8'))
+  assert.deepEqual(seen[0].params._meta['io.modelcontextprotocol/clientInfo'], { name, version })
+})
+
+test('one bad tool does not cost the list', async (t) => {
+  const tools = [
+    { name: 'good', inputSchema: object },
+    { name: 'empty', inputSchema: {} },
+    { name: 'bare', description: null, outputSchema: null },
+    { name: 'string', inputSchema: { type: 'string' } },
+    { name: 'header', inputSchema: { ...object, properties: { a: { type: 'object', 'x-mcp-header': 'A' } } } },
+    { name: 'good', inputSchema: object },
+    { inputSchema: object },
+    null,
+  ]
+  const { client } = await start(t, { 'tools/list': () => ({ tools }) })
+  const repaired = { type: 'object', properties: {} }
+  assert.deepEqual(await client.listTools(), [
+    tools[0],
+    { name: 'empty', inputSchema: repaired },
+    { name: 'bare', inputSchema: repaired },
+  ])
+  assert.equal(client.diagnostics.length, 7)
+})
+
+test('an empty cursor is followed, and a repeated one ends the list', async (t) => {
+  const pages = new Map([
+    [undefined, ''],
+    ['', 'next'],
+    ['next', ''],
+  ])
+  const { client } = await start(t, {
+    'prompts/list': ({ cursor }) => ({ prompts: [{ name: `after ${cursor}` }], nextCursor: pages.get(cursor) }),
+    'resources/list': (_params, x) => void x.fail(404, -32601),
+  })
+  assert.deepEqual(names(await client.listPrompts()), ['after undefined', 'after ', 'after next'])
+  assert.match(client.diagnostics[0], /repeats a cursor/)
+  assert.deepEqual(await client.listResources(), [])
+})
+
+test('structured content is checked against the schema that the server has now', async (t) => {
+  let outputSchema = { type: ['integer', 'boolean', 'null'] }
+  const { client, count } = await start(t, {
+    'tools/list': () => ({
+      tools: [
+        { name: 'a', inputSchema: object, outputSchema },
+        { name: 'unusable', inputSchema: object, outputSchema: { $ref: '#/missing' } },
+      ],
+    }),
+    'tools/call': (params) => params.arguments,
+  })
+  await client.listTools()
+  for (const structuredContent of [0, false, null]) {
+    assert.deepEqual(await client.callTool('a', { structuredContent }), { structuredContent, content: [] })
+  }
+  assert.ok((await client.callTool('a', { isError: true })).isError)
+  await assert.rejects(client.callTool('a', say('text')), /no structuredContent/)
+  await assert.rejects(client.callTool('a', { structuredContent: 'text' }), (error) => {
+    return error instanceof InvalidResultError && error.result.structuredContent === 'text'
+  })
+  outputSchema = { type: 'string' }
+  assert.equal((await client.callTool('a', { structuredContent: 'text' })).structuredContent, 'text')
+  assert.equal(count('tools/call'), 7)
+  await client.callTool('unusable', { structuredContent: 1 })
+  assert.match(client.diagnostics.at(-1), /"unusable" are not checked/)
+})
+
+test("a cached result is the caller's own, expires, and stays with its credentials", async (t) => {
+  let token = 'ada'
+  let reads = 0
+  const hints = { private: {}, public: { cacheScope: 'public' }, brief: { ttlMs: 20 }, asks: {} }
+  const read = ({ uri, inputResponses }) =>
+    uri === 'asks' && !inputResponses
+      ? { resultType: 'input_required', inputRequests: { form } }
+      : { contents: [{ uri, text: ++reads }], ttlMs: 600_000, ...hints[uri] }
+  const options = { auth: { token: async () => token }, onElicit: () => ({ action: 'accept' }) }
+  const { client } = await start(t, { 'resources/read': read }, options)
+  const text = async (uri) => (await client.readResource(uri)).contents.pop().text
+  assert.deepEqual([await text('private'), await text('private'), await text('public')], [1, 1, 2])
+  token = 'alan'
+  assert.deepEqual([await text('private'), await text('public')], [3, 2])
+  assert.deepEqual([await text('asks'), await text('asks'), await text('brief')], [4, 5, 6])
+  await until(async () => (await text('brief')) > 6)
+})
+
+test('rounds are bounded, and need a handler', async (t) => {
+  const call = ({ name, requestState }) => {
+    if (name === 'odd') return { resultType: 'mystery' }
+    if (name === 'later') return requestState ? say(requestState) : { resultType: 'input_required', requestState: 's' }
+    return { resultType: 'input_required', inputRequests: { form } }
+  }
+  const { client } = await start(t, { 'tools/call': call })
+  assert.equal(textOf(await client.callTool('later')), 's')
+  await assert.rejects(client.callTool('odd'), /unknown resultType: mystery/)
+  await assert.rejects(client.callTool('ask'), /no onElicit handler/)
+  await assert.rejects(client.callTool('ask', {}, { onQuestion: async () => ({}) }), /after 100 rounds/)
+})
+
+test('a task outlives an outage, and its question is asked once', async (t) => {
+  const task = { taskId: 't', status: 'working', pollIntervalMs: 1 }
+  const asking = { ...task, status: 'input_required', inputRequests: { form } }
+  const polls = [502, 502, 502, 502, 502, asking, asking, { ...task, status: 'completed', result: say('done') }]
+  const { client, count } = await start(
+    t,
+    { 'tools/call': () => ({ ...task, resultType: 'task' }), 'tasks/get': () => polls.shift() },
+    { onElicit: () => ({ action: 'decline' }) },
+  )
+  assert.equal(textOf(await client.callTool('a')), 'done')
+  assert.deepEqual([count('tools/call'), count('tasks/update')], [1, 1])
+
+  polls.push({ ...task, status: 'failed', error: { code: 7, message: 'No luck' } }, { ...task, status: 'cancelled' })
+  await assert.rejects(client.callTool('a'), { name: 'RpcError', code: 7 })
+  await assert.rejects(client.callTool('a'), /was cancelled/)
+  assert.equal(count('tasks/cancel'), 0)
+})
+
+test('closing cancels a task', async (t) => {
+  const task = { resultType: 'task', taskId: 't', status: 'working', pollIntervalMs: 600_000 }
+  const { client, count } = await start(t, { 'tools/call': () => task })
+  let seen = false
+  const failed = assert.rejects(client.callTool('a', {}, { onTask: () => (seen = true) }), /closed/)
+  await until(() => seen)
+  await client.close()
+  await failed
+  assert.equal(count('tasks/cancel'), 1)
+})
