@@ -174,9 +174,9 @@ export class Handshake {
     return { offer }
   }
 
-  async #initialize(connection: Connection, offer: Revision = LEGACY_REVISIONS[0]): Promise<ServerFacts> {
+  async #initialize(connection: Connection, listed: Revision = LEGACY_REVISIONS[0]): Promise<ServerFacts> {
     const { capabilities, info } = connection.envelope
-    const params = { protocolVersion: offer, capabilities, clientInfo: info }
+    const params = { protocolVersion: this.#options.offer ?? listed, capabilities, clientInfo: info }
     const result = await this.#retrying(connection, () => connection.request('initialize', params, {}))
     const revision = LEGACY_REVISIONS.find((each) => each === result.protocolVersion)
     if (!revision) throw noCommonRevision(result.protocolVersion)

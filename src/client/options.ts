@@ -1,5 +1,5 @@
 import type { JsonObject } from '../protocol/json.ts'
-import type { Era } from '../protocol/revisions.ts'
+import type { Era, Revision } from '../protocol/revisions.ts'
 import type {
   ClientCapabilities,
   ElicitParams,
@@ -55,6 +55,8 @@ export interface InProcessTarget {
 export interface ClientOptions {
   /** Pins the era, in place of detection. */
   era?: Era
+  /** The revision to offer in a legacy handshake, the newest by default. The server may answer with another. */
+  offer?: Revision
   /** How long connecting, or a request, may go without a sign of life. 60 seconds by default; may be Infinity. */
   timeoutMs?: number
   /** Aborts connecting. It has no effect once `connect` has resolved. */

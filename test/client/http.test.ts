@@ -63,6 +63,7 @@ describe('detection', { concurrency: 4 }, () => {
   test('a listed legacy revision is the one offered', async (t) => {
     const { url } = await scripted(t, 'legacy', (x) => isProbe(x) && x.fail(400, -32022, { supported: ['2025-06-18'] }))
     assert.equal((await open(t, { url })).revision, '2025-06-18')
+    assert.equal((await open(t, { url, era: 'legacy', offer: '2025-03-26' })).revision, '2025-03-26')
   })
 
   test('with no MCP server there, each way is tried once and the error says what to check', async (t) => {
