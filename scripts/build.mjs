@@ -1,8 +1,39 @@
-// Builds dist/: the library and the command, then the web page.
+// Builds dist/: declarations with tsc, JavaScript with esbuild, and then the web page.
+// Node takes about 0.4 ms to load each module, so the JavaScript is joined into a few files.
 import { execSync } from 'node:child_process'
-import { chmodSync, rmSync } from 'node:fs'
+import { chmodSync, readFileSync, rmSync } from 'node:fs'
+import { resolve, sep } from 'node:path'
+import { build } from 'esbuild'
+
+const { exports, bin } = JSON.parse(readFileSync('package.json', 'utf8'))
+const outputs = [bin.ferrule, ...Object.values(exports).flatMap((entry) => entry.default ?? [])]
+const protocol = resolve('src/protocol')
+
+/** Left alone, esbuild makes a chunk for each set of protocol files that some command needs. */
+const protocolInOnePiece = {
+  name: 'protocol in one piece',
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /\.\.\/protocol\// }, ({ importer }) =>
+      importer.startsWith(protocol + sep) ? undefined : { path: resolve(protocol, 'index.ts') },
+    ),
+}
 
 rmSync('dist', { recursive: true, force: true })
-execSync('tsc -p .', { stdio: 'inherit' })
-chmodSync('dist/cli/main.js', 0o755)
+execSync('tsc -p . --emitDeclarationOnly', { stdio: 'inherit' })
+// Nothing can import these two, so their declarations would only add weight.
+for (const room of ['cli', 'gateway']) rmSync(`dist/${room}`, { recursive: true, force: true })
+await build({
+  entryPoints: outputs.map((file) => file.replace('dist/', 'src/').replace(/\.js$/, '.ts')),
+  outbase: 'src',
+  outdir: 'dist',
+  // As deep as the source files that find dist/page and package.json from their own URL.
+  chunkNames: 'chunks/[name]-[hash]',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20.18',
+  plugins: [protocolInOnePiece],
+})
+chmodSync(bin.ferrule, 0o755)
 await import('./build-page.mjs')
