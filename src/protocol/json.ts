@@ -5,9 +5,13 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
 
-/** JSON text on one line. U+2028 and U+2029 are escaped, since some readers take them for line ends. */
+/** JSON text that every reader takes for one line. */
 export function stringify(value: unknown): string {
-  const text = JSON.stringify(value)
+  return escapeSeparators(JSON.stringify(value))
+}
+
+/** Escapes U+2028 and U+2029 in JSON text, since some readers take them for line ends. */
+export function escapeSeparators(text: string): string {
   if (!text.includes('\u2028') && !text.includes('\u2029')) return text
   return text.replaceAll('\u2028', '\\u2028').replaceAll('\u2029', '\\u2029')
 }

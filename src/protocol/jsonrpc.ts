@@ -1,5 +1,5 @@
 import { type ErrorObject, INVALID_PARAMS, INVALID_REQUEST, messageOf, PARSE_ERROR, RpcError } from './errors.ts'
-import { isObject, type JsonObject, stringify } from './json.ts'
+import { escapeSeparators, isObject, type JsonObject, stringify } from './json.ts'
 
 /** The default limit on one message, in bytes. */
 export const MAX_MESSAGE_BYTES = 64 * 1024 * 1024
@@ -110,8 +110,8 @@ export function encodeNotification(method: string, params?: object): string {
 
 /** A success response. The result is an object, or its JSON text where that is already at hand. */
 export function encodeResult(id: RequestId, result: object | string): string {
-  const json = typeof result === 'string' ? result : stringify(result)
-  return `{"jsonrpc":"2.0","id":${typeof id === 'number' ? id : stringify(id)},"result":${json}}`
+  const json = typeof result === 'string' ? result : JSON.stringify(result)
+  return escapeSeparators(`{"jsonrpc":"2.0","id":${typeof id === 'number' ? id : JSON.stringify(id)},"result":${json}}`)
 }
 
 /** An error response. The id is null, or left out, where the request's could not be read. */

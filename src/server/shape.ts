@@ -1,5 +1,5 @@
 // The edge at which a result, written in modern terms, is fitted to the caller's revision.
-import { isObject, type JsonObject, stringify } from '../protocol/json.ts'
+import { isObject, type JsonObject } from '../protocol/json.ts'
 import { METHODS } from '../protocol/methods.ts'
 import { META, MODERN_REVISION, type Revision } from '../protocol/revisions.ts'
 import type { CacheHints, CallToolResult, Implementation, Result, TextContent, Tool } from '../protocol/types.ts'
@@ -22,7 +22,7 @@ export class Shaper {
   constructor(info: Implementation, cache: CacheHints = {}) {
     this.#info = info
     this.#cache = { ttlMs: cache.ttlMs ?? 0, cacheScope: cache.cacheScope ?? 'private' }
-    this.#modernMembers = stringify(this.#stamp({})).slice(0, -1)
+    this.#modernMembers = JSON.stringify(this.#stamp({})).slice(0, -1)
   }
 
   /** The JSON of a result as this revision knows it. */
@@ -30,7 +30,8 @@ export class Shaper {
     const cache = serialized.get(result)
     let json = cache?.get(revision)
     if (json !== undefined) return json
-    json = revision === MODERN_REVISION ? this.#modern(method, result) : stringify(legacy(method, result, revision))
+    json =
+      revision === MODERN_REVISION ? this.#modern(method, result) : JSON.stringify(legacy(method, result, revision))
     cache?.set(revision, json)
     return json
   }
@@ -38,11 +39,11 @@ export class Shaper {
   #modern(method: string, result: Result): string {
     if (METHODS.get(method)?.cacheable && (result.resultType ?? 'complete') === 'complete') {
       const { ttlMs = this.#cache.ttlMs, cacheScope = this.#cache.cacheScope } = result
-      return stringify(this.#stamp({ ...result, ttlMs, cacheScope }))
+      return JSON.stringify(this.#stamp({ ...result, ttlMs, cacheScope }))
     }
-    if (result._meta !== undefined || result.resultType !== undefined) return stringify(this.#stamp(result))
+    if (result._meta !== undefined || result.resultType !== undefined) return JSON.stringify(this.#stamp(result))
     // With nothing to merge, the stamp is the same for every result and is spliced in as text.
-    const json = stringify(result)
+    const json = JSON.stringify(result)
     return json === '{}' ? `${this.#modernMembers}}` : `${this.#modernMembers},${json.slice(1)}`
   }
 

@@ -82,7 +82,7 @@ class NodeReply implements HttpReply {
     const response = this.#response
     if (response.headersSent) response.destroy()
     else if (status === 204 || status === 304) response.writeHead(status, headers).end()
-    else response.writeHead(status, { ...headers, 'content-length': Buffer.byteLength(body) }).end(body)
+    else response.writeHead(status, { 'content-length': Buffer.byteLength(body), ...headers }).end(body)
   }
 
   stream(status: number, headers: ReplyHeaders): BodyStream {

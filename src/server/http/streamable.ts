@@ -27,7 +27,7 @@ export async function serveStreamable(site: Site, visit: Visit, reply: HttpReply
   const { core, sessions, replica } = site
   const { method, headers, caller } = visit
   const decoded = method === 'POST' ? decode(visit.body) : []
-  const request = [decoded].flat().find((entry) => entry.kind === 'request')?.message
+  const request = (Array.isArray(decoded) ? decoded : [decoded]).find((entry) => entry.kind === 'request')?.message
   const modern =
     core.revisions.includes(MODERN_REVISION) &&
     (request ? isModern(request, headers) : headers['mcp-protocol-version'] === MODERN_REVISION)
