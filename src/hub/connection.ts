@@ -162,6 +162,7 @@ export class Connection {
   #wire(target: ConnectOptions): ConnectOptions {
     const { name, hub } = this.#host
     const { switchboard, founder } = this
+    const roots = founder.capabilities.roots && { ...founder.capabilities.roots, listChanged: true }
     return {
       clientInfo: founder.info,
       onStderr: hub.onStderr && ((text) => hub.onStderr?.(text, name)),
@@ -169,7 +170,7 @@ export class Connection {
       onDiagnostic: (text) => this.#report(text),
       ...target,
       signal: this.#closing.signal,
-      capabilities: { ...founder.capabilities, ...target.capabilities },
+      capabilities: { ...founder.capabilities, ...(roots && { roots }), ...target.capabilities },
       // Each client's own level is applied on the way down.
       logLevel: target.logLevel ?? 'debug',
       onQuestion: (_key, question, signal) => switchboard.ask(question, signal),

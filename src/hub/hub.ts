@@ -10,6 +10,7 @@ import type {
   ResourceTemplate,
   Tool,
 } from '../protocol/types.ts'
+import type { ListField } from './catalog.ts'
 import { Directories } from './directory.ts'
 import type { Guest } from './guest.ts'
 import { serverPrefixes } from './names.ts'
@@ -68,6 +69,11 @@ export class Hub {
   route(name: string): Route | undefined {
     const entry = this.#own.route(name)
     return entry && { server: entry.upstream.name, tool: entry.item }
+  }
+
+  /** The server behind an entry of a list that has been fetched, by the entry's name, URI or URI template. */
+  serverOf(field: ListField, key: string): string | undefined {
+    return this.#own.directory(field).entries.get(key)?.upstream.name
   }
 
   /** The tools that fit a request in plain words, best first. */

@@ -1,5 +1,6 @@
 // Names that every model provider accepts: ^[A-Za-z][A-Za-z0-9_-]{0,63}$.
 import { createHash } from 'node:crypto'
+import { matchesPattern } from '../system/patterns.ts'
 
 const MAX_NAME = 64
 const MAX_PREFIX = 24
@@ -28,6 +29,12 @@ export function prefixedNames(
 ): Map<string, string> {
   const tidy = (name: string): string => prefix + name.replace(/[^\w-]/g, '_')
   return distinct(names, tidy, (name) => prefix + name, MAX_NAME, taken)
+}
+
+/** Whether a server's patterns let one of its tools through. */
+export function allowsTool({ allow, deny }: { allow?: string[]; deny?: string[] }, name: string): boolean {
+  const fits = (pattern: string): boolean => matchesPattern(pattern, name)
+  return (allow?.some(fits) ?? true) && !deny?.some(fits)
 }
 
 /** Tidies each name. One that is too long, or that tidying made equal to another or unreadable, ends in a hash. */

@@ -45,5 +45,7 @@ export async function send(
     throw error
   } finally {
     turns.leave(call, outcome)
+    // A server that keeps roots now asks for them again, and so shows that each call must bring its own.
+    if (call.gaveRoots) client.notify('notifications/roots/list_changed').catch(() => {})
   }
 }

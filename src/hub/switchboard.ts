@@ -17,7 +17,7 @@ export class Switchboard {
   readonly turns: Turns
   /** The one client that may use the connection: it is isolated, or the server holds that client's roots. */
   owner: Guest | undefined
-  /** The server has asked for roots. */
+  /** The server has asked for roots outside any call. */
   keepsRoots = false
   /** When a guest last came; 0 if none has. */
   usedAt = 0
@@ -27,7 +27,6 @@ export class Switchboard {
   readonly #host: ConnectionHost
   readonly #visited = new Pulse()
   #rootsWaiters = 0
-  #questions = 0
 
   constructor(host: ConnectionHost) {
     this.#host = host
@@ -56,7 +55,6 @@ export class Switchboard {
   /** A question that the client could not tie to a request. */
   async ask(question: Question, signal: AbortSignal): Promise<JsonObject> {
     const isRoots = question.method === 'roots/list'
-    if (isRoots) this.keepsRoots = true
     const call = isRoots && this.owner?.session?.ask ? undefined : await this.turns.askerOf(signal)
     if (call) return this.askWithin(call, question, signal)
     if (isRoots) return this.#askRoots(question, signal)
@@ -70,12 +68,12 @@ export class Switchboard {
     const { guest } = call
     const isRoots = question.method === 'roots/list'
     if (isRoots) {
-      this.keepsRoots = true
       this.owner = guest
       if (guest.roots) return guest.roots
+      call.gaveRoots = !guest.session?.ask
     }
     // Legacy questions have no keys of their own, and the keys of one call must differ.
-    const key = `${question.method.split('/')[0]}-${++this.#questions}`
+    const key = `${question.method.split('/')[0]}-${++call.questions}`
     const answer = await this.put(call, key, question, signal)
     if (isRoots && !guest.session?.ask) this.owner = { ...guest, roots: answer }
     return answer
@@ -111,6 +109,7 @@ export class Switchboard {
   async #askRoots(question: Question, signal: AbortSignal): Promise<JsonObject> {
     const canAnswer = (guest: Guest | undefined): boolean => Boolean(guest?.roots ?? guest?.session?.ask)
     const giver = (): Guest | undefined => (this.owner ? [this.owner] : [...this.sessions.values()]).findLast(canAnswer)
+    this.keepsRoots = true
     this.#rootsWaiters++
     try {
       if (!giver()) await this.#visited.until(() => giver() !== undefined, ROOTS_WAIT_MS, signal)

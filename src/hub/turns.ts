@@ -17,6 +17,10 @@ export interface Call {
   party: unknown
   guest: Guest
   options: HubRequestOptions
+  /** How many questions it has been asked. */
+  questions: number
+  /** It gave roots that hold for this call alone, as a modern client's do. */
+  gaveRoots?: boolean
   /** Given up on. The server may not have noticed, and could still ask. */
   abandoned?: boolean
 }

@@ -5,9 +5,9 @@ import type { JsonObject } from '../protocol/json.ts'
 import { METHODS } from '../protocol/methods.ts'
 import { MODERN_REVISION } from '../protocol/revisions.ts'
 import type { Result, Tool } from '../protocol/types.ts'
-import { matchesPattern } from '../system/patterns.ts'
 import { Connection, type ConnectionHost } from './connection.ts'
 import { type Guest, type GuestSession, isSameClient } from './guest.ts'
+import { allowsTool } from './names.ts'
 import type { HubChange, HubLimits, HubOptions, HubRequestOptions, HubServer, ServerStatus } from './options.ts'
 import { send } from './send.ts'
 import type { Call } from './turns.ts'
@@ -51,9 +51,7 @@ export class Upstream implements ConnectionHost {
   }
 
   allows(tool: string): boolean {
-    const { allow, deny } = this.config
-    const fits = (pattern: string): boolean => matchesPattern(pattern, tool)
-    return (allow?.some(fits) ?? true) && !deny?.some(fits)
+    return allowsTool(this.config, tool)
   }
 
   /** Connects ahead of any use if told for whom, but not before `after`, and tries a refused entry again. */
@@ -76,7 +74,7 @@ export class Upstream implements ConnectionHost {
   /** Sends a request on the guest's connection, and leads the server's questions back to that guest. */
   async request(guest: Guest, method: string, params: JsonObject, options: HubRequestOptions): Promise<Result> {
     const subject = typeof params.name === 'string' ? `${method} ${params.name}` : method
-    const call: Call = { subject, party: options.party ?? options.onQuestion ?? guest, guest, options }
+    const call: Call = { subject, party: options.party ?? options.onQuestion ?? guest, guest, options, questions: 0 }
     let connection = this.home(guest)
     // While a call waits, the server may become another client's, or turn out to be modern.
     for (let overflow = false; ; ) {

@@ -1,30 +1,115 @@
-import { isObject } from '../../protocol/json.ts'
 import type { Tool } from '../../protocol/types.ts'
+import { type Fields, fieldsOf } from './fields.ts'
+import { Postings } from './postings.ts'
+import { termsOf } from './query.ts'
 import { piecesOf, stem, wordsOf } from './words.ts'
 
-/** Ranks tools against a request in plain words, with no model. */
+/** For each field, what a word in it counts for, and how far a long field's words count for less (BM25's `b`). */
+const FIELDS: [field: keyof Fields, weight: number, dilution: number][] = [
+  ['name', 2, 0.2],
+  ['summary', 1, 0.3],
+  ['details', 0.7, 0.5],
+  ['parameters', 1, 0.6],
+  ['notes', 0.4, 0.6],
+  ['values', 1, 0.6],
+]
+/** How much a tool gains when the request accounts for the whole of its name. */
+const NAME_BONUS = 0.25
+/** How many of the best, beyond those asked for, get a look at their names. */
+const RUNNERS_UP = 30
+
+/**
+ * Ranks tools against a request in plain words, with no model: BM25F over names, descriptions, parameters and
+ * examples, with stems, pieces of words, Chinese character pairs, and a small glossary of synonyms and translations.
+ */
 export class ToolIndex {
   readonly #tools: readonly Tool[]
-  readonly #terms: Set<string>[]
+  readonly #postings: Postings
+  readonly #byName: Map<string, Tool>
+  readonly #nameTerms: string[][]
+  readonly #scores: Float32Array
 
   constructor(tools: readonly Tool[]) {
-    this.#tools = tools
-    this.#terms = tools.map((tool) => {
-      const { properties } = tool.inputSchema
-      return termsOf([tool.name, tool.description, ...Object.keys(isObject(properties) ? properties : {})].join(' '))
-    })
+    this.#tools = [...tools]
+    this.#postings = indexOf(tools)
+    this.#byName = new Map(tools.map((tool) => [tool.name, tool]))
+    this.#nameTerms = tools.map(({ name }) => [...new Set(wordsOf(name).map(stem))])
+    this.#scores = new Float32Array(tools.length)
   }
 
-  /** The tools that match, best first. */
+  /** The tools that match, best first. A tool's exact name always finds that tool first. */
   search(query: string, limit = 5): Tool[] {
-    const terms = [...termsOf(query)]
-    return this.#tools
-      .map((tool, id) => ({ tool, score: terms.filter((term) => this.#terms[id]?.has(term)).length }))
-      .filter(({ score }) => score > 0)
-      .sort((a, b) => b.score - a.score)
-      .slice(0, limit)
-      .map(({ tool }) => tool)
+    const terms = termsOf(query, (term) => this.#postings.get(term) !== undefined)
+    const scores = this.#scores.fill(0)
+    for (const [term, weight] of terms) {
+      const posting = this.#postings.get(term)
+      if (posting) accumulate(scores, posting.ids, posting.scores, weight)
+    }
+    const ranked = highest(scores, limit + RUNNERS_UP)
+      .map((id) => ({ id, score: (scores[id] as number) * (1 + NAME_BONUS * this.#nameShare(id, terms)) }))
+      .sort((a, b) => b.score - a.score || a.id - b.id)
+      .map(({ id }) => this.#tools[id] as Tool)
+    const named = this.#byName.get(query.trim())
+    return (named ? [named, ...ranked.filter((tool) => tool !== named)] : ranked).slice(0, Math.max(0, limit))
+  }
+
+  /** How much of a tool's name the request accounts for, from 0 to 1, rare words counting most. */
+  #nameShare(id: number, terms: Map<string, number>): number {
+    let matched = 0
+    let total = 0
+    for (const term of this.#nameTerms[id] ?? []) {
+      const idf = this.#postings.get(term)?.idf ?? 0
+      matched += idf * Math.min(1, terms.get(term) ?? 0)
+      total += idf
+    }
+    return total > 0 ? matched / total : 0
   }
 }
 
-const termsOf = (text: string): Set<string> => new Set(wordsOf(text).flatMap((word) => [stem(word), ...piecesOf(word)]))
+function indexOf(tools: readonly Tool[]): Postings {
+  const postings = new Postings(tools.length)
+  const known = new Map<string, number[]>()
+  const termIds = (word: string): number[] => {
+    let ids = known.get(word)
+    if (!ids) {
+      ids = [stem(word), ...piecesOf(word)].map((term) => postings.intern(term))
+      known.set(word, ids)
+    }
+    return ids
+  }
+  const documents = tools.map(fieldsOf).map((fields) => FIELDS.map(([field]) => wordsOf(fields[field]).map(termIds)))
+  const usualLengths = FIELDS.map((_, at) => {
+    const lengths = documents.map((fields) => fields[at]?.length ?? 0).filter((length) => length > 0)
+    return lengths.reduce((sum, length) => sum + length, 0) / lengths.length
+  })
+  for (const [toolId, fields] of documents.entries()) {
+    for (const [at, [, weight, dilution]] of FIELDS.entries()) {
+      const words = fields[at] ?? []
+      const each = weight / (1 - dilution + (dilution * words.length) / (usualLengths[at] as number))
+      for (const ids of words) for (const termId of ids) postings.add(termId, toolId, each)
+    }
+  }
+  postings.finish()
+  return postings
+}
+
+function accumulate(totals: Float32Array, ids: Uint32Array, scores: Float32Array, weight: number): void {
+  for (let at = 0; at < ids.length; at++) {
+    const id = ids[at] as number
+    totals[id] = (totals[id] as number) + weight * (scores[at] as number)
+  }
+}
+
+/** The places of the `count` highest scores above zero. */
+function highest(scores: Float32Array, count: number): number[] {
+  const trim = (ids: number[]): number[] =>
+    ids.sort((a, b) => (scores[b] as number) - (scores[a] as number) || a - b).slice(0, count)
+  let best: number[] = []
+  let floor = 0
+  for (let id = 0; id < scores.length; id++) {
+    if ((scores[id] as number) <= floor || best.push(id) < 2 * count) continue
+    best = trim(best)
+    floor = scores[best.at(-1) as number] as number
+  }
+  return trim(best)
+}

@@ -13,6 +13,7 @@ const RUNS = new RegExp(
   String.raw`([${UNSPACED}]+)|\p{Lu}{2,}s(?!\p{Ll})|\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\p{N}+|(?:(?![${UNSPACED}])[\p{Lo}\p{M}])+`,
   'gu',
 )
+const IS_UNSPACED = new RegExp(`^[${UNSPACED}]`, 'u')
 const MAX_WORD = 40
 
 /**
@@ -41,17 +42,25 @@ export function wordsOf(text: string): string[] {
   return words
 }
 
-/** A word without its English inflection, so that "queries", "queried" and "query" meet. */
+const DERIVATION =
+  /(?<=.{4})(i[sz]ation|ational|ation|ator|ment|ness|ility|ity|ical|ally|ion|iz|at|al|ly|[eo]r|iv|ic|ful|abl|[ae]n[ct])$/
+
+/** A word without its English endings, so that "translates", "translated" and "translation" meet. */
 export function stem(word: string): string {
   if (word.length < 4) return word
   const singular = word.replace(/(?<=..)ies$/, 'y').replace(/(?<![su])s$/, '')
   const base = singular.replace(/(?<=..)ied$/, 'y').replace(/(?<=[aeiouy].*)(?<=...)(ing|(?<!e)ed)$/, '')
   const single = base === singular ? base : base.replace(/(?<=..)([^aeioulsz])\1$/, '$1')
-  return single.replace(/(?<=...)e$/, '')
+  return single
+    .replace(/(?<=...)e$/, '')
+    .replace(DERIVATION, '')
+    .replace(/(?<=...)[iy]$/, '')
 }
 
 /** The overlapping four-letter pieces of a word, which match it across derivations, compounds and typos. */
 export function piecesOf(word: string): string[] {
+  if (/^\d/.test(word) || IS_UNSPACED.test(word)) return []
   const padded = `<${word}>`
-  return Array.from({ length: Math.max(0, padded.length - 3) }, (_, at) => padded.slice(at, at + 4))
+  // Marked, so that a piece is never taken for a word.
+  return Array.from({ length: Math.max(0, padded.length - 3) }, (_, at) => `#${padded.slice(at, at + 4)}`)
 }

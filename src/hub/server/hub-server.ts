@@ -2,7 +2,7 @@ import { INVALID_PARAMS, RESOURCE_NOT_FOUND, RpcError, URL_ELICITATION_REQUIRED 
 import { checkParamHeaders, type HeaderParam, headerParams } from '../../protocol/headers.ts'
 import { isObject, type JsonObject } from '../../protocol/json.ts'
 import { METHODS } from '../../protocol/methods.ts'
-import { MODERN_REVISION } from '../../protocol/revisions.ts'
+import { META, MODERN_REVISION } from '../../protocol/revisions.ts'
 import type { ElicitParams, Result, Tool } from '../../protocol/types.ts'
 import type { Context } from '../../server/context.ts'
 import type { ServerOptions } from '../../server/options.ts'
@@ -63,9 +63,12 @@ export function hubServer(hub: Hub, options: HubServerOptions = {}): McpServer {
     // The methods of one era only are about the link to the hub, or about the hub's own tasks.
     if (traits?.era) return next()
     const view = viewOf(ctx)
-    if (method === 'tools/call') return callTool(view, paramsToForward(params), ctx, options)
-    if (traits?.listField) return list(view, method, traits.listField, params, ctx, options)
-    return forward(view, method, paramsToForward(params), ctx)
+    const answering = traits?.listField
+      ? list(view, method, traits.listField, params, ctx, options)
+      : method === 'tools/call'
+        ? callTool(view, paramsToForward(params), ctx, options)
+        : forward(view, method, paramsToForward(params), ctx)
+    return view.bridged && ctx.client.revision === MODERN_REVISION ? answering : answering.then(unsigned)
   })
   server.onNotification((method, params, session) => {
     const guest = session && !OWN_NOTIFICATIONS.includes(method) ? guests.behind(session) : undefined
@@ -76,6 +79,13 @@ export function hubServer(hub: Hub, options: HubServerOptions = {}): McpServer {
   })
   server.onClose(hub.onChange((change) => change === 'servers' || server.listChanged(change)))
   return server
+}
+
+/** A modern server names itself in each result. That is true only of a bridge, and news only to a modern client. */
+function unsigned(result: Result): Result {
+  if (result._meta?.[META.serverInfo] === undefined) return result
+  const { [META.serverInfo]: _server, ...meta } = result._meta
+  return { ...result, _meta: Object.keys(meta).length > 0 ? meta : undefined }
 }
 
 async function list(

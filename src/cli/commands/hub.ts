@@ -1,0 +1,134 @@
+import { watchFile } from 'node:fs'
+import type { ServerEntry } from '../../client/config/index.ts'
+import { AuthorizationError } from '../../client/errors.ts'
+import type { LoginPrompt } from '../../client/oauth/options.ts'
+import { Hub } from '../../hub/hub.ts'
+import type { HubServer } from '../../hub/options.ts'
+import { hubServer } from '../../hub/server/hub-server.ts'
+import { messageOf } from '../../protocol/errors.ts'
+import { integerOption, parse } from '../args.ts'
+import { canAsk, chooseServers, SERVER_HELP, SERVER_OPTIONS, settleQuestions } from '../choose.ts'
+import { UsageError } from '../exit.ts'
+import { LISTEN_HELP, LISTEN_OPTIONS, refuseListenOptions } from '../listen-options.ts'
+import { note, plural, safe, safeLine, warn } from '../output.ts'
+
+export const help = `Usage: ferrule hub [--http PORT] [--search] [options] [-- COMMAND ARGS…]
+
+Serve other servers as one, on stdio or over HTTP. With a single server it is a bridge, and names pass unchanged.
+An edited config file takes effect at once.
+
+Options:
+  --search             List only search_tools and call_tool, through which a model reaches the rest
+  --pin PATTERN        With --search, keep these tools listed, such as 'github__get_*'; may be repeated
+  --isolate            Give each client a connection of its own to every server
+  --max-connections N  The most connections to one server (default 16)
+  --http PORT          Serve over HTTP; 0 takes any free port. Callers need the token
+${LISTEN_HELP}
+
+${SERVER_HELP}
+
+Examples:
+  ferrule hub --config ~/.cursor/mcp.json --search
+  ferrule hub --http 3000 -- npx -y @modelcontextprotocol/server-memory
+  ferrule hub --server https://mcp.example.com/mcp`
+
+const OPTIONS = {
+  search: { type: 'boolean' },
+  pin: { type: 'string', multiple: true },
+  isolate: { type: 'boolean' },
+  'max-connections': { type: 'string' },
+  http: { type: 'string' },
+  ...LISTEN_OPTIONS,
+  ...SERVER_OPTIONS,
+} as const
+
+const POLL_MS = 300
+const LOGIN_PAUSE_MS = 3_600_000
+
+export async function run(args: string[]): Promise<undefined> {
+  const parsed = parse(args, OPTIONS)
+  const { values } = parsed
+  if (values.pin && !values.search) throw new UsageError('--pin is for --search; without it every tool is listed.')
+  if (values.http === undefined) refuseListenOptions(values)
+  const listener =
+    values.http === undefined ? undefined : new (await import('../listen.ts')).Listener(values, values.http)
+  const connections = integerOption('max-connections', values['max-connections'])
+  const oauth = { open: loginOpener() }
+  const { servers, files } = await chooseServers(parsed, { oauth })
+  if (servers.every(({ disabled }) => disabled)) {
+    if (!values.config) throw new UsageError('There is no server to serve. Use --config, --server or -- COMMAND ARGS…')
+    warn('No server is configured yet; the file is being watched.')
+  }
+  if (canAsk()) await settleQuestions(servers)
+
+  const adjust = (entry: ServerEntry): HubServer => (values.isolate ? { ...entry, isolate: true } : entry)
+  const hub = new Hub({
+    servers: servers.map(adjust),
+    // On stdio the one client is about to say what it can do, and a legacy server has to be told that at its start.
+    lazy: !listener,
+    limits: connections ? { connections } : {},
+    onDiagnostic: (text, server) => warn(`${server}: ${text}`),
+    onStderr: (text, server) => note(safe(text.trimEnd()).replace(/^/gm, () => `[${safeLine(server)}] `)),
+  })
+  reportStates(hub)
+  watch(files, async () => {
+    const edited = await chooseServers(parsed, { oauth, interactive: false })
+    await hub.update(edited.servers.map(adjust))
+    note(`Reloaded the configuration: ${plural(edited.servers.length, 'server')}.`)
+    return edited.files
+  })
+  const server = hubServer(hub, { search: values.search, pinned: values.pin })
+  server.onClose(() => hub.close())
+
+  if (listener) {
+    listener.announce((await listener.serve(server, { needsToken: true })).url, 'every tool')
+    return
+  }
+  await (await import('../../server/stdio.ts')).serveStdio(server)
+  if (process.stdin.isTTY) note('Waiting for JSON-RPC on stdin; Ctrl-D ends it. For HTTP, add --http 3000.')
+}
+
+/** Says when a server becomes ready or fails, but not at each retry that fails in the same way. */
+function reportStates(hub: Hub): void {
+  const reported = new Map<string, string>()
+  hub.onChange(() => {
+    for (const { name, state, error, toolCount, transport, revision } of hub.servers()) {
+      if (state === 'connecting' || state === 'idle') continue
+      const detail = state === 'ready' ? ` (${plural(toolCount, 'tool')}, ${transport}, ${revision})` : ''
+      const line = `${name}: ${state}${error ? `: ${error}` : detail}`
+      if (reported.get(name) !== line) note(safe(line))
+      reported.set(name, line)
+    }
+  })
+}
+
+/** Polls, which also sees a file that an editor replaces or that does not exist yet. `reload` gives the files to watch. */
+function watch(files: string[], reload: () => Promise<string[]>): void {
+  const watched = new Set<string>()
+  let reloading = Promise.resolve()
+  const onEdit = (): void => {
+    reloading = reloading.then(reload).then(add, (error) => warn(`The servers stay as they were: ${messageOf(error)}`))
+  }
+  const add = (more: string[]): void => {
+    for (const file of more.filter((file) => !watched.has(file))) {
+      watched.add(file)
+      watchFile(file, { interval: POLL_MS, persistent: false }, (now, before) => {
+        if (now.ctimeMs !== before.ctimeMs || now.size !== before.size) onEdit()
+      })
+    }
+  }
+  add(files)
+}
+
+/** A host gives the hub no terminal, so a browser is opened for a login; but not again at every retry. */
+function loginOpener(): (prompt: LoginPrompt) => Promise<void> {
+  const opened = new Map<string, number>()
+  return async (prompt) => {
+    if (Date.now() - (opened.get(prompt.server) ?? 0) < LOGIN_PAUSE_MS) {
+      throw new AuthorizationError(`${prompt.server} needs a login; run "ferrule login --server ${prompt.server}"`)
+    }
+    opened.set(prompt.server, Date.now())
+    const { promptOnStderr } = await import('../../client/oauth/browser.ts')
+    promptOnStderr(prompt)
+  }
+}
