@@ -15,17 +15,25 @@ import { err, note } from './output.ts'
 /** How long running calls and started programs get after Ctrl-C. */
 const SHUTDOWN_MS = 5000
 
+interface ServeOptions extends Pick<HttpOptions, 'routes'> {
+  /** There is nothing here for a caller with no token. */
+  needsToken?: boolean
+  /** The routes refuse such a caller themselves when `exposed`, as a page has to load before it has a token. */
+  routesCheckToken?: boolean
+}
+
 /** The checked listening options of a command. */
 export class Listener {
   /** Undefined with --no-auth. */
   readonly token: string | undefined
+  /** The token is a random one, which the user has yet to learn. */
+  readonly tokenIsOurs: boolean
+  /** Callers may come from beyond this machine, or from other sites' pages. */
+  readonly exposed: boolean
   readonly #values: Parsed<typeof LISTEN_OPTIONS>['values']
   readonly #port: number | undefined
   readonly #portOption: string
   readonly #host: string
-  readonly #tokenIsOurs: boolean
-  /** Callers may come from beyond this machine, or from other sites' pages. */
-  readonly #exposed: boolean
 
   /** `port` is the value of the option `portOption`. Mistakes are UsageErrors, so make this before starting anything. */
   constructor(values: Parsed<typeof LISTEN_OPTIONS>['values'], port: string | undefined, portOption = 'http') {
@@ -37,7 +45,7 @@ export class Listener {
     if (!URL.canParse(address))
       throw new UsageError(`--host takes a name or an address with no port, not "${this.#host}".`)
     const local = isLoopback(new URL(address))
-    this.#exposed = !local || Boolean(values['allow-host'] ?? values['allow-origin'])
+    this.exposed = !local || Boolean(values['allow-host'] ?? values['allow-origin'])
 
     const origin = values['allow-origin']?.find((one) => one !== '*' && !/^https?:/.test(URL.canParse(one) ? one : ''))
     if (origin !== undefined) {
@@ -53,27 +61,23 @@ export class Listener {
     if (given !== undefined && !/^[!-~]+$/.test(given)) {
       throw new UsageError('The token must be printable ASCII with no spaces. Leave it out to get a random one.')
     }
-    this.#tokenIsOurs = given === undefined
+    this.tokenIsOurs = given === undefined
     this.token = values['no-auth'] ? undefined : (given ?? randomBytes(24).toString('base64url'))
   }
 
   /** Whether a request's context, or `{ caller }`, may write, run, approve and use other servers. */
   readonly trusted = ({ caller }: { caller?: Caller | undefined }): boolean => !this.token || caller !== undefined
 
-  /**
-   * Serves until a signal, then closes `server` and exits. A caller with no token is let in on loopback,
-   * untrusted, unless `needsToken` says that there is nothing here for it.
-   */
-  async serve(
-    server: McpServer,
-    { routes, needsToken }: Pick<HttpOptions, 'routes'> & { needsToken?: boolean } = {},
-  ): Promise<HttpServer> {
+  /** Serves until a signal, then closes `server` and exits. On loopback, a caller with no token is let in untrusted. */
+  async serve(server: McpServer, { routes, needsToken, routesCheckToken }: ServeOptions = {}): Promise<HttpServer> {
+    const optional = routesCheckToken || (!this.exposed && !needsToken)
     const http = await serveHttp(server, {
       port: this.#port,
       host: this.#host,
       allowedHosts: this.#values['allow-host'],
       allowedOrigins: this.#values['allow-origin'],
-      auth: this.token ? { verify: staticToken(this.token), optional: !this.#exposed && !needsToken } : undefined,
+      auth: this.token ? { verify: staticToken(this.token), optional } : undefined,
+      allowUnauthenticated: routesCheckToken,
       routes,
     }).catch(async (error: NodeJS.ErrnoException) => {
       await server.close()
@@ -92,12 +96,12 @@ export class Listener {
    */
   announce(url: string, unlocks?: string): void {
     note(`Serving MCP at ${err.bold(url)} (legacy SSE at ${new URL('/sse', url)})`)
-    const matters = this.token && (this.#exposed || unlocks)
+    const matters = this.token && (this.exposed || unlocks)
     // A token that the user chose may guard other things too, so it stays out of logs.
-    const token = this.#tokenIsOurs ? this.token : 'YOUR_TOKEN'
+    const token = this.tokenIsOurs ? this.token : 'YOUR_TOKEN'
     if (matters) {
-      const purpose = this.#exposed ? 'every request' : unlocks
-      note(`Token: ${this.#tokenIsOurs ? token : 'the one that you gave'} (needed for ${purpose})`)
+      const purpose = this.exposed ? 'every request' : unlocks
+      note(`Token: ${this.tokenIsOurs ? token : 'the one that you gave'} (needed for ${purpose})`)
     } else if (unlocks) note(err.yellow(`With --no-auth, ${unlocks} is open to every program on this machine.`))
     const authorization = matters ? ` -H 'authorization: Bearer ${token}'` : ''
     const body = '{"jsonrpc":"2.0","id":1,"method":"tools/list"}'

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process'
 import { readdirSync, readFileSync } from 'node:fs'
 
-type Row = [pid: number, parent: number, group: number]
+type Row = [pid: number, parent: number, group: number, isZombie?: boolean]
 
 /** Sends a signal to a POSIX process group, and says whether anyone was there. */
 export function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
@@ -10,6 +10,14 @@ export function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean 
   } catch {
     return false
   }
+}
+
+/** The groups that still run something. The dead answer signals too, until an init collects them, if it ever does. */
+export function liveGroups(groups: number[]): number[] {
+  const present = groups.filter((group) => signalGroup(group, 0))
+  if (present.length === 0 || process.platform !== 'linux') return present
+  const table = readProc()
+  return present.filter((wanted) => table.some(([, , group, isZombie]) => group === wanted && !isZombie))
 }
 
 /** The process groups of the descendants of `leader`: watchers and task runners make their own. */
@@ -34,8 +42,8 @@ function readProc(): Row[] {
     try {
       const stat = readFileSync(`/proc/${name}/stat`, 'latin1')
       // "pid (name) state parent group …", where the name may hold anything.
-      const [, parent, group] = stat.slice(stat.lastIndexOf(')') + 2).split(' ', 3)
-      rows.push([Number(name), Number(parent), Number(group)])
+      const [state, parent, group] = stat.slice(stat.lastIndexOf(')') + 2).split(' ', 3)
+      rows.push([Number(name), Number(parent), Number(group), state === 'Z'])
     } catch {
       // It ended while we were reading.
     }

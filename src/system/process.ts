@@ -1,7 +1,7 @@
 import { type ChildProcess, type StdioOptions, spawn, spawnSync } from 'node:child_process'
 import { statSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { groupsBelow, signalGroup } from './groups.ts'
+import { groupsBelow, liveGroups, signalGroup } from './groups.ts'
 import { windowsCommand } from './windows.ts'
 
 const WINDOWS = process.platform === 'win32'
@@ -76,9 +76,10 @@ async function stop(child: ChildProcess, graceMs: number): Promise<void> {
   if (!WINDOWS) {
     let groups = groupsOf(child).filter((group) => signalGroup(group, 'SIGTERM'))
     trees.set(child, groups)
-    for (const deadline = Date.now() + graceMs; groups.length > 0 && Date.now() < deadline; ) {
-      await sleep(10)
-      groups = groups.filter((group) => signalGroup(group, 0))
+    const deadline = Date.now() + graceMs
+    for (let pause = 5; groups.length > 0 && Date.now() < deadline; pause = Math.min(2 * pause, 100)) {
+      await sleep(pause)
+      groups = liveGroups(groups)
       trees.set(child, groups)
     }
   }

@@ -54,9 +54,12 @@ export class Access {
       throw refusal(given, 'is protected: nothing is written under .git')
     }
     const stats = statsOf(path)
-    for (let missing = path; !stats && !statsOf(missing); missing = dirname(missing)) {
-      if (statsOf(missing, lstatSync)) throw new Error(`${given} leads through a broken symlink. Use another path.`)
-      if (missing === dirname(missing)) break
+    if (!stats) {
+      const nearest = nearestExisting(path)
+      const found = statsOf(nearest)
+      if (!found) throw new Error(`${given} leads through a broken symlink. Use another path.`)
+      if (purpose === 'write' && !found.isDirectory())
+        throw new Error(`${this.show(nearest)} is a file, so ${given} cannot lie in it.`)
     }
     return { path, shown: this.show(path), stats }
   }
@@ -77,12 +80,8 @@ export class Access {
   /** The real folder that a path needs, if that is outside the roots and granting it would help. */
   outside(given: string): string | undefined {
     try {
-      let path = realPath(this.#absolute(given))
-      if (this.rootOf(path) || this.protects(path)) return undefined
-      if (statsOf(path)?.isDirectory()) return path
-      do path = dirname(path)
-      while (!statsOf(path) && path !== dirname(path))
-      return path
+      const path = realPath(this.#absolute(given))
+      return this.rootOf(path) || this.protects(path) ? undefined : nearestFolder(path)
     } catch {
       // The call itself will say what is wrong with the path.
       return undefined
@@ -141,6 +140,16 @@ function realPath(path: string): string {
   } catch {
     return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path))
   }
+}
+
+/** The path itself if it is a folder, or else the closest one above it that exists. */
+export function nearestFolder(path: string): string {
+  const nearest = nearestExisting(path)
+  return statsOf(nearest)?.isDirectory() ? nearest : dirname(nearest)
+}
+
+function nearestExisting(path: string): string {
+  return statsOf(path, lstatSync) || dirname(path) === path ? path : nearestExisting(dirname(path))
 }
 
 function statsOf(path: string, stat = statSync): Stats | undefined {

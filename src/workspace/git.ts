@@ -1,5 +1,5 @@
-import { existsSync } from 'node:fs'
-import { dirname, join, relative } from 'node:path'
+import { join, relative } from 'node:path'
+import { nearestFolder } from './access.ts'
 import { decode } from './encoding.ts'
 import { Page } from './page.ts'
 import { Repository } from './repository.ts'
@@ -58,11 +58,11 @@ export async function gitDiff(args: GitArguments, call: Call): Promise<string> {
   const page = new Page(args.offset, PAGE_LINES)
   let withheld = secrets.length
   for (let start = 0; start < patch.length && !page.full; ) {
-    // File by file, as each has its own encoding.
     const end = patch.indexOf('\ndiff --git ', start) + 1 || patch.length
-    const diff = decode(patch.subarray(start, end - 1))
+    const diff = patch.toString('latin1', start, end - 1)
     if (showsPrivateKey(diff)) withheld++
-    else for (const line of diff.split('\n')) page.add(line)
+    // Decoded line by line, as the names and the two sides may each have their own encoding.
+    else for (const line of diff.split('\n')) if (!page.full) page.add(decode(Buffer.from(line, 'latin1')))
     start = end
   }
   return page.render('No changes to show. Untracked files are listed by git_status.', withheldNote(withheld))
@@ -70,9 +70,8 @@ export async function gitDiff(args: GitArguments, call: Call): Promise<string> {
 
 /** Git runs in the nearest folder that exists, since the path may be a deleted file. */
 async function openAt(given = '.', { access, ctx }: Call): Promise<{ repository: Repository; pathspec: string }> {
-  const { path, stats } = access.locate(given)
-  let folder = stats?.isDirectory() ? path : dirname(path)
-  while (!existsSync(folder)) folder = dirname(folder)
+  const { path } = access.locate(given)
+  const folder = nearestFolder(path)
   return {
     repository: await Repository.open(folder, ctx?.signal),
     pathspec: `:(literal)${relative(folder, path) || '.'}`,

@@ -1,3 +1,5 @@
+import { isAbsolute, sep } from 'node:path'
+
 const MAX_PATTERN_LENGTH = 1024
 const MAX_ALTERNATIVES = 256
 
@@ -34,7 +36,7 @@ export function compilePattern(pattern: string): PathTest {
     const test = compileName(pattern)
     return (names) => test(names[names.length - 1] as string)
   }
-  const parts = pattern.replace(/^\//, '').split('/')
+  const parts = splitNames(pattern.replace(/^\//, ''))
   const steps = parts.map((part): Step<string> => (/^\*{2,}$/.test(part) ? ANY : compileName(part)))
   // "a/**" is what lies in a, and not a itself.
   if (steps.at(-1) === ANY) steps.push(() => true)
@@ -46,8 +48,22 @@ export function compileGlob(glob: string): PathTest {
   if (glob.length > MAX_PATTERN_LENGTH) {
     throw new Error(`The pattern is longer than ${MAX_PATTERN_LENGTH} characters. Use a shorter one.`)
   }
-  const tests = expandBraces(glob).map((one) => compilePattern(one.replace(/^\.\//, '/').replace(/\/$/, '/**')))
+  // Web frameworks have folders called [id], so brackets are also tried as they stand.
+  const readings = new Set([glob, glob.replace(/(?<!\\)\[/g, '\\[')])
+  const tests = [...readings]
+    .flatMap(expandBraces)
+    .map((one) => compilePattern(one.replace(/^\.\//, '/').replace(/\/$/, '/**')))
   return (names) => tests.some((test) => test(names))
+}
+
+/** The folders that a glob spells out are a path like any other, and a walk starts there. */
+export function splitGlob(glob: string, base?: string): { start: string; rest: string } {
+  const pattern = glob.replaceAll(sep, '/')
+  const folders = pattern.slice(0, pattern.lastIndexOf('/', pattern.search(/[*?[{\\]|$/)) + 1)
+  return {
+    start: isAbsolute(folders) || folders.startsWith('~/') ? folders : `${base || '.'}/${folders}`,
+    rest: folders ? `/${pattern.slice(folders.length)}` : pattern,
+  }
 }
 
 function expandBraces(glob: string): string[] {
@@ -66,6 +82,22 @@ function expandBraces(glob: string): string[] {
     }
   }
   return found
+}
+
+/** Splits at slashes, but not at one in a set such as `[^/]`. */
+function splitNames(pattern: string): string[] {
+  const characters = [...pattern]
+  const names: string[] = []
+  let start = 0
+  for (let at = 0; at < characters.length; at++) {
+    if (characters[at] === '[') at = compileSet(characters, at + 1)?.end ?? characters.length
+    else if (characters[at] === '\\' && characters[at + 1] !== '/') at++
+    else if (characters[at] === '/') {
+      names.push(characters.slice(start, at).join(''))
+      start = at + 1
+    }
+  }
+  return [...names, characters.slice(start).join('')]
 }
 
 function compileName(pattern: string): (name: string) => boolean {

@@ -1,6 +1,5 @@
-import { isAbsolute, join, sep } from 'node:path'
 import type { Access } from './access.ts'
-import { compileGlob } from './glob.ts'
+import { compileGlob, splitGlob } from './glob.ts'
 import { Pace, Page } from './page.ts'
 import type { Call } from './types.ts'
 import { type Entry, Skipped, walk } from './walk.ts'
@@ -28,10 +27,9 @@ export async function listFiles(args: ListArguments, { access, ctx }: Call): Pro
 }
 
 export async function glob(args: ListArguments & { pattern: string }, { access, ctx }: Call): Promise<string> {
-  const { start, rest } = splitPattern(sep === '/' ? args.pattern : args.pattern.replaceAll(sep, '/'))
+  const { start, rest } = splitGlob(args.pattern, args.path)
   const test = compileGlob(rest)
-  const base = access.folder(args.path).path
-  const folder = access.locate(isAbsolute(start) || start.startsWith('~/') ? start : join(base, start))
+  const folder = access.locate(start)
   if (!folder.stats?.isDirectory()) return `No files match ${args.pattern}: there is no folder ${folder.shown}.`
 
   const page = new Page(args.offset, PAGE_ENTRIES)
@@ -48,13 +46,6 @@ export async function glob(args: ListArguments & { pattern: string }, { access, 
     if (pace.due) await pace.rest()
   }
   return page.render(`No files match ${args.pattern}.`, skipped.note(!found))
-}
-
-/** The folders that a pattern spells out are a path like any other, and the walk starts there. */
-function splitPattern(pattern: string): { start: string; rest: string } {
-  const wildcard = pattern.search(/[*?[{\\]|$/)
-  const start = pattern.slice(0, pattern.lastIndexOf('/', wildcard) + 1)
-  return { start, rest: start ? `/${pattern.slice(start.length)}` : pattern }
 }
 
 function nameOf(entry: Entry, access: Access): string {

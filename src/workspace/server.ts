@@ -47,8 +47,10 @@ export class WorkspaceServer extends McpServer {
 
   /** The folder to ask for, if a call would reach beyond the roots and the `granted` folders. */
   async outside(tool: string, args: JsonObject, granted: readonly string[] = []): Promise<string | undefined> {
-    const path = args[CATALOG.get(tool)?.pathArgument ?? '']
-    return typeof path === 'string' ? (await this.#prepare(granted)).access.outside(path) : undefined
+    const given = args[CATALOG.get(tool)?.pathArgument ?? '']
+    let path = typeof given === 'string' ? given : undefined
+    if (tool === 'glob') path = (await import('./glob.ts')).splitGlob(String(args.pattern), path).start
+    return path ? (await this.#prepare(granted)).access.outside(path) : undefined
   }
 
   /**

@@ -1,0 +1,119 @@
+import assert from 'node:assert/strict'
+import { chmodSync, readdirSync, readFileSync, rmSync, utimesSync } from 'node:fs'
+import { join } from 'node:path'
+import { test } from 'node:test'
+import { tempDir } from '../support/processes.ts'
+import { commitAll, git, workspace, writeFiles } from './support.ts'
+
+test('status and diff report staged, changed, deleted and untracked files', async (t) => {
+  const { root, call } = await workspace(t, { a: '1\n', 'é b': '1\n', 'old/gone': 'x\n', '-n': '1\n' })
+  commitAll(root)
+  assert.equal(await call('git_status'), 'Branch: main\nNo changes: the working tree is clean.')
+  assert.match(await call('git_diff'), /^No changes/)
+  writeFiles(root, { a: '2\n' })
+  git(root, 'add', 'a')
+  writeFiles(root, { a: '3\n', 'é b': Buffer.from('caf\xe9\n', 'latin1'), 'new/file': '', '-n': '2\n' })
+  rmSync(join(root, 'old'), { recursive: true })
+
+  assert.equal(
+    await call('git_status'),
+    'Branch: main\nmodified: -n\nmodified (staged), then modified: a\ndeleted: old/gone\nmodified: é b\nuntracked: new/',
+  )
+  assert.equal(`${await call('git_diff', { path: 'a' })}\n`, git(root, 'diff', 'HEAD', 'a'))
+  assert.equal(`${await call('git_diff', { staged: true })}\n`, git(root, 'diff', '--cached'))
+  assert.match(await call('git_diff'), /b\/é b.*\+café$/s)
+  assert.match(await call('git_diff', { path: 'old/gone' }), /deleted file/)
+  assert.match(await call('git_diff', { path: '-n' }), /^diff --git a\/-n/)
+  assert.match(await call('git_diff', { path: ':(top)*' }), /^No changes/)
+})
+
+test('a folder with no repository, a repository with no commit, and a bad ref are explained', async (t) => {
+  const { root, call, fail } = await workspace(t, { a: '1\n' })
+  assert.match(await fail('git_status'), /not in a git repository/)
+  git(root, 'init')
+  git(root, 'add', 'a')
+  assert.match(await call('git_status'), /No commits yet on main\nadded \(staged\): a/)
+  assert.match(await call('git_diff'), /new file.*\+1/s)
+  for (const ref of ['--output=made', 'nope', '$(touch made)'])
+    assert.match(await fail('git_diff', { ref }), /not a commit/)
+  assert.deepEqual(readdirSync(root).sort(), ['.git', 'a'])
+})
+
+test('a root inside a repository sees only its own part, under its own paths', async (t) => {
+  const top = writeFiles(tempDir(t), { 'app/a': '1\n', 'app/.env': 'SECRET', other: '1\n' })
+  commitAll(top)
+  writeFiles(top, { 'app/a': '2\n', 'app/.env': 'SECRET 2', other: 'SECRET' })
+  const { call } = await workspace(t, {}, { roots: [join(top, 'app')] })
+  assert.match(await call('git_status'), /^Branch: main\nmodified: a\n\[Protected/)
+  assert.match(await call('git_diff'), /^diff --git a\/a b\/a\n/)
+  assert.doesNotMatch(await call('git_diff'), /SECRET/)
+})
+
+test('a long diff comes in pages', async (t) => {
+  const { root, call } = await workspace(t, { a: '' })
+  commitAll(root)
+  writeFiles(root, { a: `${'line\n'.repeat(3000)}${'x'.repeat(100_000)}\n` })
+  assert.match(await call('git_diff'), /offset=2000/)
+  assert.match(await call('git_diff', { offset: 2000 }), /\+x{1999}… \[98001 more characters\]$/)
+})
+
+test("nothing that a repository's config names is run, and its index is not written", async (t) => {
+  const marks = tempDir(t)
+  const attributes = 'a filter=One.x diff=text\nb filter=two\nc diff=own\n'
+  const files = { a: '1\n', b: '1\n', c: '1\n', same: '1\n', '.gitattributes': attributes }
+  const { root, call, fail } = await workspace(t, files)
+  const sub = writeFiles(join(root, 'sub'), files)
+  commitAll(sub)
+  commitAll(root)
+  const mark = (name) => `touch ${join(marks, name)}; false`
+  const keys = ['core.fsmonitor', 'core.pager', 'pager.diff', 'pager.status', 'diff.external', 'diff.own.command']
+  for (const key of [...keys, 'diff.text.textconv', 'filter.two.process']) git(root, 'config', key, mark(key))
+  writeFiles(root, {
+    '.git/more': `[filter "One.x"]\nclean = "${mark('included')}"\n`,
+    '.git/hooks/post-index-change': `#!/bin/sh\n${mark('hook')}`,
+  })
+  chmodSync(join(root, '.git/hooks/post-index-change'), 0o755)
+  git(root, 'config', 'include.path', 'more')
+  git(root, 'config', 'diff.submodule', 'diff')
+  git(root, 'config', 'status.submoduleSummary', 'true')
+  git(sub, 'config', 'filter.two.clean', mark('submodule'))
+  for (const folder of [root, sub]) writeFiles(folder, { a: '2\n', b: '2\n', c: '2\n' })
+  utimesSync(join(root, 'same'), 1, 1)
+  const index = readFileSync(join(root, '.git/index'))
+
+  assert.equal(await call('git_status'), 'Branch: main\nmodified: a\nmodified: b\nmodified: c')
+  assert.equal((await call('git_diff')).match(/^\+2$/gm).length, 3)
+  await call('git_diff', { staged: true })
+  assert.deepEqual(readdirSync(marks), [])
+  assert.deepEqual(readFileSync(join(root, '.git/index')), index)
+
+  // The same repository does make plain git run them.
+  git(root, 'config', '--unset', 'filter.two.process')
+  git(root, 'status')
+  assert.deepEqual(readdirSync(marks).sort(), ['core.fsmonitor', 'hook', 'included', 'submodule'])
+
+  git(root, 'config', 'filter.a=b.clean', 'cat')
+  assert.match(await fail('git_status'), /cannot be switched off/)
+})
+
+test('a partial clone fetches nothing', async (t) => {
+  const marks = tempDir(t)
+  const { root, fail } = await workspace(t, { a: '1\n' })
+  commitAll(root)
+  const blob = git(root, 'rev-parse', 'HEAD:a').trim()
+  rmSync(join(root, '.git/objects', blob.slice(0, 2), blob.slice(2)))
+  writeFiles(root, { a: '22\n' })
+  git(root, 'config', 'remote.origin.url', root)
+  git(root, 'config', 'remote.origin.promisor', 'true')
+  git(root, 'config', 'remote.origin.uploadpack', `touch ${join(marks, 'fetch')}; false`)
+  assert.match(await fail('git_diff'), /git failed/)
+  assert.deepEqual(readdirSync(marks), [])
+})
+
+test('a config cannot move the work tree out of the roots', async (t) => {
+  const elsewhere = writeFiles(tempDir(t), { a: 'SECRET' })
+  const { root, fail } = await workspace(t, { a: '1\n' })
+  commitAll(root)
+  git(root, 'config', 'core.worktree', elsewhere)
+  assert.match(await fail('git_diff'), /work tree outside/)
+})
