@@ -1,0 +1,186 @@
+import assert from 'node:assert/strict'
+import { existsSync, readdirSync } from 'node:fs'
+import { join } from 'node:path'
+import { test } from 'node:test'
+import { agentHub, ConversationStore } from 'ferrule/agent'
+import { connect } from 'ferrule/client'
+import { serveHttp, staticToken } from 'ferrule/server'
+import { workspaceServer } from 'ferrule/workspace'
+import { Gateway } from '../../src/gateway/gateway.ts'
+import { Traffic } from '../../src/gateway/traffic.ts'
+import { tempDir, until } from '../support/processes.ts'
+import { caller, calls, startWeb, TRAVEL } from './support.ts'
+
+const READS = ['analyze_project', 'git_diff', 'git_status', 'glob', 'list_files', 'read_file', 'search']
+const KEY = 'sk-test-0123456789abcdef'
+const rpc = (method, params = {}) => ({ jsonrpc: '2.0', id: 1, method, params })
+const names = (tools) => tools.map(({ name }) => name).sort()
+
+test('with and without the token', async (t) => {
+  const home = tempDir(t)
+  const env = { FERRULE_HOME: home, OPENAI_API_KEY: KEY }
+  const web = await startWeb(t, { servers: [TRAVEL], env, args: ['--allow', 'write', '--allow', 'run'] })
+  const { owner, guest, plan, model, root, origin, token } = web
+  const forbidden = [
+    ['write_file', { filePath: 'made.txt', content: 'x' }],
+    ['run_command', { command: 'echo x > made.txt' }],
+    ['travel__plan', { city: 'Oslo' }],
+  ]
+  const byHand = async (kind, name, args) =>
+    (await (await owner.stream('/api/calls', { kind, name, arguments: args })).ended).at(-1)
+  await until(async () => (await owner.json('/api/state')).body.servers.every(({ state }) => state === 'ready'))
+
+  await t.test('plain curl requests are served with no token, handshake or session', async () => {
+    const read = rpc('tools/call', { name: 'read_file', arguments: { filePath: 'notes.txt' } })
+    assert.match((await guest.json('/mcp', read)).body.result.content[0].text, /Buy milk/)
+    const connection = new AbortController()
+    const { body } = await fetch(origin, { signal: connection.signal })
+    const chunks = []
+    const sink = new WritableStream({ write: (chunk) => void chunks.push(chunk) })
+    body
+      .pipeThrough(new TextDecoderStream())
+      .pipeTo(sink)
+      .catch(() => {})
+    const [, endpoint] = await until(() => /event: endpoint\ndata: (\/message\?sessionId=\S+)/.exec(chunks.join('')))
+    for (const request of [rpc('initialize'), rpc('tools/list'), read]) await guest.send(endpoint, request)
+    await until(() => /protocolVersion.*analyze_project.*Buy milk/s.test(chunks.join('')))
+    connection.abort()
+  })
+
+  for (const [path, options] of [
+    ['/mcp', { era: 'modern' }],
+    ['/mcp', { era: 'legacy' }],
+    ['/sse', { transport: 'sse' }],
+  ]) {
+    await t.test(`${path} ${Object.values(options)}: only the token shows more than the built-in reads`, async (t) => {
+      const stranger = await connect({ url: origin + path, ...options })
+      const holder = await connect({ url: origin + path, headers: { authorization: `Bearer ${token}` }, ...options })
+      t.after(() => Promise.all([stranger.close(), holder.close()]))
+      assert.ok(names(await holder.listTools()).includes('write_file'))
+      assert.equal((await holder.callTool('travel__plan', { city: 'Oslo' })).content[0].text, '{"city":"Oslo"}')
+      assert.deepEqual(names(await stranger.listTools()), READS)
+      for (const [name, args] of forbidden) await assert.rejects(stranger.callTool(name, args), /Unknown tool/)
+      assert.deepEqual([await stranger.listResources(), await stranger.listPrompts()], [[], []])
+      await assert.rejects(stranger.readResource('travel://terms'))
+      await assert.rejects(stranger.getPrompt('travel__pack', { city: 'Oslo' }))
+    })
+  }
+
+  await t.test('nothing is written or run for a guest, by hand or by the model, whatever --allow says', async () => {
+    for (const [name, args] of forbidden) {
+      assert.equal((await guest.json('/api/calls', { kind: 'tool', name, arguments: args })).status, 401)
+      const events = await (await guest.stream('/chat', { message: plan(name, calls(name, args)) })).ended
+      assert.notEqual(events.find(({ type }) => type === 'tool_result').message.status, 'ok')
+      assert.deepEqual(names(model.requests.at(-1).tools.map((tool) => tool.function)), READS)
+    }
+    assert.equal(existsSync(join(root, 'made.txt')), false)
+    assert.equal((await guest.json('/api/calls', { kind: 'resource', name: 'travel://terms' })).status, 401)
+    await owner.json('/chat', { message: 'write_file' })
+    assert.equal(existsSync(join(root, 'made.txt')), true)
+  })
+
+  await t.test('a guest cannot read, continue, approve, stop or delete a stored conversation', async () => {
+    const stream = await owner.stream('/chat', { message: plan('A private plan', calls('travel__map')) })
+    const [{ conversation }, ask] = [await stream.next('start'), await stream.next('approval')]
+    const path = `/api/conversations/${conversation}`
+    for (const [status, ...request] of [
+      [401, '/api/conversations'],
+      [404, path],
+      [404, '/chat', { message: 'What did I say?', conversation }],
+      [404, '/api/runs', { message: 'What did I say?', conversation }],
+      [401, `/api/answers/${ask.id}`, { answer: 'once' }],
+      [404, `${path}/stop`, {}],
+      [401, path, undefined, { method: 'DELETE' }],
+      [401, '/api/traffic'],
+      [401, '/api/projects/p1/logs'],
+      [401, '/api/projects/p1/stop', {}],
+    ]) {
+      const reply = await guest.json(...request)
+      assert.equal(reply.status, status, request[0])
+      assert.match(reply.body.error, /token/)
+    }
+    assert.equal((await owner.json(`/api/answers/${ask.id}`, { answer: 'no' })).status, 200)
+    assert.equal((await stream.next('tool_result')).message.status, 'denied')
+  })
+
+  await t.test("a guest's conversation is not stored", async () => {
+    const { conversation } = (await guest.json('/chat', { message: 'Passing by' })).body
+    assert.ok(!readdirSync(join(home, 'conversations')).some((name) => name.includes(conversation)))
+  })
+
+  await t.test('a guest learns nothing of other servers', async () => {
+    for (const path of ['/api/state', '/api/catalog']) {
+      assert.doesNotMatch(await (await guest.send(path)).text(), /travel|write_file/)
+      assert.match(await (await owner.send(path)).text(), /travel/)
+    }
+  })
+
+  await t.test('a wrong token and a foreign origin are refused', async () => {
+    const status = async (headers) => (await guest.send('/chat', { message: 'hi' }, { headers })).status
+    assert.equal(await status({ authorization: 'Bearer wrong' }), 401)
+    assert.equal(await status({ origin: 'https://example.com' }), 403)
+  })
+
+  await t.test('the model key stays out of errors and of commands', async () => {
+    const refusal = { status: 401, body: { error: { message: `Bad key ${KEY}` } } }
+    const { body } = await owner.json('/chat', { message: plan('Refuse', refusal) })
+    assert.match(body.error, /Bad key/)
+    const printed = await byHand('tool', 'run_command', { command: 'node -p "JSON.stringify(process.env)"' })
+    assert.match(printed.result.content[0].text, /PATH/)
+    assert.ok(!JSON.stringify([body, printed]).includes(KEY))
+  })
+
+  await t.test('resources and prompts are listed by server, and can be used by hand', async () => {
+    const { resources, prompts } = (await owner.json('/api/catalog')).body
+    assert.deepEqual(
+      [...resources, ...prompts].map(({ server }) => server),
+      ['travel', 'travel', 'travel'],
+    )
+    const guide = await byHand('template', 'travel://cities/{city}', { city: 'São Paulo' })
+    assert.equal(guide.result.contents[0].text, 'A guide to São Paulo')
+    assert.equal(
+      (await byHand('prompt', prompts[0].name, { city: 'Oslo' })).result.messages[0].content.text,
+      'Pack for Oslo',
+    )
+    assert.match((await byHand('tool', 'missing')).error, /Unknown tool/)
+  })
+
+  await t.test('hanging up cancels a call by hand, as the traffic shows', async () => {
+    const traffic = await owner.stream('/api/traffic')
+    const call = await owner.stream('/api/calls', { kind: 'tool', name: 'travel__wait' })
+    assert.equal((await call.next('progress')).message, 'On the waiting list')
+    call.hangUp()
+    await until(() =>
+      traffic.events.some(({ server, text }) => server === 'travel' && text.includes('notifications/cancelled')),
+    )
+    traffic.hangUp()
+  })
+
+  await t.test('only files of the page are under /assets', async () => {
+    for (const name of ['..%2Fcli%2Fmain.js', '/notes.txt', 'missing.js']) {
+      assert.equal((await guest.send(`/assets/${name}`)).status, 404)
+    }
+  })
+})
+
+test('--no-auth gives everything to callers with no token', async (t) => {
+  const { guest, token } = await startWeb(t, { args: ['--no-auth'] })
+  assert.equal(token, undefined)
+  assert.ok(names((await guest.json('/mcp', rpc('tools/list'))).body.result.tools).includes('write_file'))
+  assert.equal((await guest.json('/api/conversations')).status, 200)
+})
+
+test('a gateway for the network gives callers with no token nothing', async (t) => {
+  const workspace = workspaceServer({ roots: [tempDir(t)] })
+  const hub = agentHub({ workspace })
+  const store = new ConversationStore(tempDir(t))
+  const gateway = new Gateway({ hub, workspace, agent: undefined, store, traffic: new Traffic(), tokenless: 'nothing' })
+  const auth = { verify: staticToken('secret'), optional: true }
+  const http = await serveHttp(gateway.server, { port: 0, auth, routes: gateway.routes })
+  t.after(() => Promise.all([http.close(), hub.close()]))
+  const { origin } = new URL(http.url)
+  for (const request of [['/mcp', rpc('tools/list')], ['/chat', { message: 'hi' }], ['/api/state'], ['/sse'], ['/']]) {
+    assert.equal((await caller(origin, {}).send(...request)).status, 401)
+  }
+  assert.equal((await caller(origin, { authorization: 'Bearer secret' }).send('/api/state')).status, 200)
+})

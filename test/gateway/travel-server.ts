@@ -1,0 +1,56 @@
+// A server with one of each thing that the gateway and the page must handle.
+import { once } from 'node:events'
+import { McpServer, serveStdio } from 'ferrule/server'
+
+const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=='
+const server = new McpServer({ name: 'travel', version: '1.0.0' })
+
+server.tool('book', { description: 'Book a flight, after asking who is travelling.' }, async (_, ctx) => {
+  const schema = {
+    type: 'object',
+    properties: {
+      name: { type: 'string', title: 'Passenger', description: 'As in the passport.' },
+      seats: { type: 'integer', title: 'Seats', minimum: 1, default: 1 },
+      cabin: { type: 'string', title: 'Cabin', enum: ['economy', 'business'] },
+    },
+    required: ['name'],
+  } as const
+  const reply = await ctx.elicit('passenger', { message: 'Who is travelling?', schema })
+  return reply.action === 'accept' ? `Booked ${JSON.stringify(reply.content)}` : `Not booked: ${reply.action}`
+})
+
+const trip = {
+  type: 'object',
+  properties: {
+    city: { type: 'string', description: 'Where to go.' },
+    nights: { type: 'integer', minimum: 1 },
+    flexible: { type: 'boolean' },
+    extras: { type: 'array', items: { enum: ['bag', 'meal'] } },
+    hotel: { type: 'object', properties: { stars: { type: 'number' } }, required: ['stars'] },
+    stops: { type: 'array', items: { type: 'string' } },
+  },
+  required: ['city'],
+} as const
+server.tool('plan', { description: 'Plan a trip.', inputSchema: trip, annotations: { readOnlyHint: true } }, (args) =>
+  JSON.stringify(args),
+)
+
+server.tool('map', { description: 'Draw a map.' }, () => ({
+  content: [{ type: 'image', data: PIXEL, mimeType: 'image/png' }],
+}))
+
+server.tool('wait', { description: 'Wait for a seat, until stopped.' }, async (_, ctx) => {
+  await ctx.progress(1, 4, 'On the waiting list')
+  await once(ctx.signal, 'abort')
+  return 'Gave up'
+})
+
+server.resource('travel://terms', { name: 'Terms' }, () => 'No refunds.')
+server.resourceTemplate('travel://cities/{city}', { name: 'City guide' }, ({ city }) => `A guide to ${city}`)
+server.prompt(
+  'pack',
+  { description: 'What to pack.', arguments: [{ name: 'city', required: true }] },
+  ({ city }) => `Pack for ${city}`,
+)
+
+await serveStdio(server)
