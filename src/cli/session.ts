@@ -4,7 +4,6 @@ import type { ServerEntry } from '../client/config/index.ts'
 import type { ClientOptions, HttpTarget } from '../client/options.ts'
 import { messageOf } from '../protocol/errors.ts'
 import type { Prompt, Resource, ResourceTemplate, Tool } from '../protocol/types.ts'
-import { matchesPattern } from '../system/patterns.ts'
 import { canAsk, chooseServers, type ServerArgs } from './choose.ts'
 import { UsageError } from './exit.ts'
 import { err, note, safe, safeLine, showStatus, warn } from './output.ts'
@@ -156,8 +155,9 @@ export class Session {
   }
 }
 
-async function allowedTools({ allow, deny }: ServerEntry, client: Client): Promise<Tool[]> {
-  const isIn = (patterns: string[], { name }: Tool): boolean =>
-    patterns.some((pattern) => matchesPattern(pattern, name))
-  return (await client.listTools()).filter((tool) => isIn(allow ?? ['*'], tool) && !isIn(deny ?? [], tool))
+async function allowedTools(entry: ServerEntry, client: Client): Promise<Tool[]> {
+  const tools = await client.listTools()
+  if (!entry.allow && !entry.deny) return tools
+  const { allowsTool } = await import('../hub/names.ts')
+  return tools.filter(({ name }) => allowsTool(entry, name))
 }

@@ -8,7 +8,7 @@ export function didYouMean(typed: string, known: Iterable<string>): string {
       .toLowerCase()
       .replace(/[-_. ]/g, '')
   const word = plain(typed)
-  const tolerance = Math.max(1, Math.floor(word.length / 3))
+  const tolerance = Math.floor((word.length + 1) / 3)
   let best = { name: '', cost: Number.POSITIVE_INFINITY }
   for (const name of known) {
     const other = plain(name)
