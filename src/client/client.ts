@@ -169,8 +169,10 @@ export class Client implements AsyncDisposable {
       (result) => this.#finish(method, params, options, result),
       async (error) => {
         if (!(error instanceof RpcError && error.code === HEADER_MISMATCH && method === 'tools/call')) throw error
-        // The call was refused unread: the tool mirrors arguments in headers that we did not know of.
+        // The call was refused unread. The tool may mirror arguments in headers that we did not know of.
+        const sent = JSON.stringify(this.#catalog?.headersFor(params))
         await this.#relist(options)
+        if (JSON.stringify(this.#catalog?.headersFor(params)) === sent) throw error
         return this.#finish(method, params, options, await this.#send(method, params, options))
       },
     )
@@ -223,8 +225,8 @@ export class Client implements AsyncDisposable {
     return scoped([options.signal], (signal) => work({ ...rest, signal }), { timeoutMs, message })
   }
 
-  #relist({ signal, timeoutMs }: RequestOptions): Promise<Tool[]> {
-    return this.listTools({ signal, timeoutMs, fresh: true })
+  #relist({ signal, timeoutMs, capabilities }: RequestOptions): Promise<Tool[]> {
+    return this.listTools({ signal, timeoutMs, capabilities, fresh: true })
   }
 
   #cached(method: string, params: JsonObject, options: RequestOptions): Promise<JsonObject> {

@@ -46,7 +46,7 @@ export class Connection {
   readonly #inbox: Inbox
   #lastId = 0
   #failure: Error | undefined
-  #retired = false
+  #retiredBy: Error | undefined
   #closing: Promise<void> | undefined
   #logging: { level: LogLevel; set: Promise<unknown> } | undefined
 
@@ -65,9 +65,9 @@ export class Connection {
     return this.server.revision === MODERN_REVISION
   }
 
-  /** Why the connection ended, once it has. */
-  get failure(): Error | undefined {
-    return this.#failure
+  /** Why the connection is out of use, once it is. */
+  get lostTo(): Error | undefined {
+    return this.#retiredBy ?? this.#failure
   }
 
   request(
@@ -84,6 +84,7 @@ export class Connection {
       call.headers = headers
       call.logLevel = logLevelOf(options, call.isWork ? this.envelope.logLevel : undefined)
       call.timeoutMs = options.timeoutMs ?? this.#options.timeoutMs ?? DEFAULT_TIMEOUT_MS
+      if (!(call.timeoutMs > 0)) throw new TypeError(`timeoutMs must be above 0, or Infinity, not ${call.timeoutMs}`)
       const text = this.envelope.encode(call)
       this.#calls.add(call)
       this.#trace('send', text)
@@ -111,8 +112,8 @@ export class Connection {
 
   /** Takes the connection out of use. It closes once the requests in flight have been answered. */
   retire(error: Error): void {
-    if (this.#retired) return
-    this.#retired = true
+    if (this.#retiredBy) return
+    this.#retiredBy = error
     this.#hooks.lost(this, error)
     this.#calls.onEmpty = () => void this.close(error)
     if (this.#calls.size === 0) this.#calls.onEmpty()

@@ -15,7 +15,7 @@ import { backoff, DEFAULT_TIMEOUT_MS, ignore, pause, settlesWithin } from './wai
 
 /** How long a pipe may stay silent after `server/discover` before `initialize` follows it. */
 const PIPE_PATIENCE_MS = 1000
-/** How long `initialize` may then stay unanswered by a server that has answered `server/discover`. */
+/** Once a server has answered one of the two, how long we wait for the other. */
 const SECOND_ANSWER_MS = 3000
 const HTTP_PATIENCE_MS = 10_000
 const MAX_RETRIES = 3
@@ -31,6 +31,8 @@ export class Handshake {
   readonly #signal: AbortSignal
   /** Set once the server has proved to be legacy, so that it is not probed again. */
   #legacyOver: Transport | undefined
+  /** Set once it has proved to be modern, so that a slow restart does not change the era. */
+  #wasModern = false
 
   constructor(
     transports: Transport[],
@@ -61,17 +63,19 @@ export class Handshake {
 
   async #overPipe(transport: Transport): Promise<Connection> {
     if (this.#options.era === 'legacy') return this.#legacy(transport)
+    const expectsModern = this.#options.era === 'modern' || this.#wasModern
+    this.#wasModern = false
     try {
       return await this.#using(transport, async (connection) => {
         const probe = this.#discover(connection)
-        const isSilent = this.#options.era !== 'modern' && !(await settlesWithin(probe, PIPE_PATIENCE_MS))
+        const isSilent = !expectsModern && !(await settlesWithin(probe, PIPE_PATIENCE_MS))
         if (isSilent) return this.#askBoth(connection, probe)
         const verdict = await probe
         return verdict.modern ?? this.#initialize(connection, verdict.offer)
       })
     } catch (error) {
       // Some legacy servers exit on any first message but initialize.
-      if (error instanceof TransientError && !this.#options.era) return this.#legacy(transport)
+      if (error instanceof TransientError && !expectsModern) return this.#legacy(transport)
       throw error
     }
   }
@@ -88,8 +92,9 @@ export class Handshake {
     try {
       return await Promise.race([greeting, unanswered.catch(() => greeting)])
     } catch (error) {
-      const { modern } = error instanceof RpcError ? await probe : { modern: undefined }
-      if (modern) return modern
+      const isAnswered = error instanceof RpcError && (await settlesWithin(probe, SECOND_ANSWER_MS))
+      const verdict = isAnswered ? await probe : undefined
+      if (verdict?.modern) return verdict.modern
       throw error
     }
   }
@@ -128,10 +133,11 @@ export class Handshake {
     const connection = this.#open(transport)
     try {
       connection.server = await greet(connection)
+      this.#wasModern = connection.isModern
       if (!connection.isModern) {
         await this.#retrying(connection, () => connection.notify('notifications/initialized')).catch((error) => {
           // A server that cannot take the notification may still take requests.
-          if (!isRefusal(error)) throw error
+          if (!isRefusal(error) || connection.lostTo) throw error
         })
         this.#legacyOver = transport
       }
@@ -189,7 +195,7 @@ export class Handshake {
       try {
         return await step()
       } catch (error) {
-        const mayPass = error instanceof TransientError && connection.link.transport === 'http'
+        const mayPass = error instanceof TransientError && !connection.lostTo
         if (!mayPass || failures === MAX_RETRIES) throw error
         await pause(backoff(failures), this.#signal)
       }

@@ -88,14 +88,15 @@ async function follow(session: Session, first: Task, options: Scoped): Promise<J
   }
 }
 
-/** A task outlives an outage of the network or of one replica, so we keep asking for as long as the deadline allows. */
+/** A task outlives an outage of the network, a replica or its store, so we keep asking until the deadline. */
 async function persistently<T>(session: Session, options: Scoped, ask: () => Promise<T>): Promise<T> {
   const due = performance.now() + (options.timeoutMs ?? session.options.timeoutMs ?? DEFAULT_TIMEOUT_MS)
   for (let failures = 1; ; failures++) {
     try {
       return await ask()
     } catch (error) {
-      const mayPass = error instanceof TransientError && session.latest.link.transport === 'http'
+      const isOutage = error instanceof TransientError || (error instanceof RpcError && error.code === INTERNAL_ERROR)
+      const mayPass = isOutage && session.latest.link.transport === 'http'
       if (!mayPass || performance.now() > due) throw error
       await pause(backoff(failures), options.signal)
     }

@@ -151,7 +151,7 @@ export class Session {
       const connection = await this.#handshake.connect()
       await Promise.all([connection.askForLogs(connection.envelope.logLevel), this.#hooks.prepare(connection)])
       this.closed.throwIfAborted()
-      if (connection.failure) throw connection.failure
+      if (connection.lostTo) throw connection.lostTo
       this.#connectedAt = performance.now()
       this.#current = this.latest = connection
       this.#setState('connected')

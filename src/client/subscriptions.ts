@@ -2,6 +2,7 @@ import { INTERNAL_ERROR, METHOD_NOT_FOUND, messageOf, RpcError } from '../protoc
 import { isObject, type JsonObject } from '../protocol/json.ts'
 import type { ListKind, SubscriptionFilter } from '../protocol/types.ts'
 import type { Connection } from './connection.ts'
+import { AuthorizationError, ConnectionError } from './errors.ts'
 import type { Session } from './session.ts'
 import { backoff, ignore, settlesWithin } from './waiting.ts'
 
@@ -50,7 +51,7 @@ export class Subscriptions {
     const remove = (): Promise<void> => this.#remove(topic, entry)
     try {
       await this.#register(topic, connection).catch(async (error) => {
-        if (error instanceof RpcError) throw error
+        if (!(error instanceof ConnectionError)) throw error
         await this.#register(topic, await this.#session.connect())
       })
     } catch (error) {
@@ -164,15 +165,15 @@ export class Subscriptions {
       // A legacy session that has expired says so only to a POST.
       if (connection === current && !connection.isModern) await connection.request('ping', undefined, {}).catch(ignore)
       if (connection === this.#session.current) await this.#restore(connection)
-    } catch {
-      this.#repairSoon()
+    } catch (error) {
+      if (!isFinal(error)) this.#repairSoon()
     }
   }
 }
 
-/** Whether asking the same server again is pointless. */
+/** Whether asking the same server again is pointless, or would pester the user with logins. */
 function isFinal(error: unknown): boolean {
-  return error instanceof RpcError && error.code !== INTERNAL_ERROR
+  return error instanceof AuthorizationError || (error instanceof RpcError && error.code !== INTERNAL_ERROR)
 }
 
 function isPartOf(uri: string, whole: string | undefined): boolean {

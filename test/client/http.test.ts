@@ -77,6 +77,8 @@ describe('detection', { concurrency: 4 }, () => {
     for (const extra of [{}, { fetch }])
       await assert.rejects(connect({ url, ...extra }), mayHaveRun(false, /ECONNREFUSED/))
     await assert.rejects(connect({ url: 'localhost:3000' }), /must begin with http/)
+    await assert.rejects(connect({ url, headers: { key: 'a\nb' } }), /header "key" holds a line break/)
+    await assert.rejects(connect({ url, timeoutMs: Number.NaN }), /timeoutMs must be above 0/)
   })
 
   test('a server that changes era is followed', async (t) => {
@@ -177,6 +179,18 @@ for (const [carrier, extra] of Object.entries({ 'node:http': {}, fetch: { fetch 
       })
     }
 
+    test('a request that is turned away for a moment is sent again, but not after a bare 503', async (t) => {
+      const refusals = [[429, '0'], [503, '0'], undefined, [503], [429, '3600']]
+      const { client, count } = await start(t, 'modern', (x) => {
+        const [status, wait] = (isCall(x) && refusals.shift()) || []
+        return status && x.send(status, '', wait && { 'retry-after': wait })
+      })
+      assert.equal(textOf(await client.callTool('a')), 'ok')
+      await assert.rejects(client.callTool('a'), mayHaveRun(true, /503/))
+      await assert.rejects(client.callTool('a'), mayHaveRun(false, /429/))
+      assert.equal(count('tools/call'), 5)
+    })
+
     test('a legacy stream is resumed from its last event', async (t) => {
       let call
       const { client, count } = await start(t, 'legacy', (x) => {
@@ -255,6 +269,25 @@ describe('healing', { concurrency: 4 }, () => {
     })
   }
 
+  test("a tool's own complaint about a session, or about headers, is not a reason to run it again", async (t) => {
+    const error = { legacy: { code: -32000, message: 'Browser session lost' }, modern: { code: -32020, message: 'No' } }
+    for (const era of ['legacy', 'modern']) {
+      const { url, count } = await scripted(t, era, (x) => isCall(x) && x.send(400, x.wrap({ error: error[era] })))
+      await assert.rejects((await open(t, { url })).callTool('a'), error[era])
+      assert.equal(count('tools/call'), 1)
+    }
+  })
+
+  test('a session that is lost during its own handshake is not put to use', async (t) => {
+    const { url, count } = await scripted(t, 'legacy', (x) => {
+      const session = x.headers['mcp-session-id']
+      return ((isCall(x) && session === 'session-1') || session === 'session-2') && x.send(404)
+    })
+    const client = await open(t, { url, transport: 'http' })
+    assert.equal(textOf(await client.callTool('a')), 'ok')
+    assert.equal(count('initialize'), 3)
+  })
+
   test('a call that every session refuses is retried once', async (t) => {
     const { url, count } = await scripted(t, 'legacy', (x) => isCall(x) && x.send(404))
     await assert.rejects((await open(t, { url })).callTool('a'), mayHaveRun(false, /404/))
@@ -318,9 +351,10 @@ describe('healing', { concurrency: 4 }, () => {
 
 describe('the SSE transport', { concurrency: 4 }, () => {
   /** A server that announces `endpoint`, and never answers the tool "hang". */
-  async function sse(t, endpoint) {
+  async function sse(t, endpoint, outages = 0) {
     const streams = []
     const server = await scripted(t, 'legacy', (x) => {
+      if (outages-- > 0) return x.send(502)
       if (x.method === 'GET') return streams.push(x.stream(`event: endpoint\ndata: ${endpoint}\n\n`))
       if (x.url === '/mcp') return x.send(405)
       const result = x.method === 'initialize' ? { protocolVersion: '2024-11-05' } : say(x.url)
@@ -341,6 +375,12 @@ describe('the SSE transport', { concurrency: 4 }, () => {
     assert.equal(textOf(await client.callTool('a')), '/messages?id=1')
     const session = ['GET', 'initialize', 'notifications/initialized', 'tools/call']
     assert.deepEqual(methods(), ['server/discover', 'initialize', ...session, ...session])
+  })
+
+  test('a 502 on the stream is tried again', async (t) => {
+    const { url, count } = await sse(t, 'messages', 2)
+    await open(t, { url, transport: 'sse' })
+    assert.equal(count('GET'), 3)
   })
 
   test('an endpoint on another origin is refused, unless messageUrl says where to post', async (t) => {

@@ -132,6 +132,12 @@ describe('healing', { concurrency: 3 }, () => {
     assert.deepEqual(client.states, ['connecting', 'connected', 'disconnected', 'connecting', 'connected'])
   })
 
+  test('a server that was modern stays so, however slowly it starts again', async (t) => {
+    const client = await open(t, imperfect(t, 'modern', 'slow'))
+    await assert.rejects(call(client, 'crash'), /code 3/)
+    assert.deepEqual(JSON.parse(await call(client, 'received')), ['server/discover', 'tools/call'])
+  })
+
   test('a call to a server that died unnoticed is sent to its successor', async (t) => {
     const server = imperfect(t)
     const client = await open(t, server)

@@ -4,11 +4,13 @@ import { type SseEvent, SseParser } from '../../protocol/sse.ts'
 import { redactUrl } from '../../system/network.ts'
 import { AuthorizationError, ConnectionError, excerpt, TransientError, tooLarge } from '../errors.ts'
 import type { ClientOptions, HttpTarget } from '../options.ts'
-import { Abortable, ignore } from '../waiting.ts'
+import { Abortable, ignore, pause } from '../waiting.ts'
 import type { Carrier, HttpRequest, HttpResponse } from './carriers.ts'
 
 const MAX_REDIRECTS = 5
 const MAX_CHALLENGES = 3
+const MAX_WAITS = 3
+const MAX_RETRY_AFTER_SECONDS = 10
 const utf8 = new TextDecoder()
 
 /** Wraps the wait for a login. A request without one runs in the background, and never starts a login. */
@@ -34,7 +36,10 @@ export class Endpoint {
     this.#target = target
     this.#carrier = carrier
     this.#maxBytes = target.maxMessageBytes ?? MAX_MESSAGE_BYTES
-    this.#headers = Object.fromEntries(Object.entries(target.headers ?? {}).map(([k, v]) => [k.toLowerCase(), v]))
+    this.#headers = {
+      'user-agent': 'ferrule',
+      ...Object.fromEntries(Object.entries(target.headers ?? {}).map(userHeader)),
+    }
   }
 
   /** Runs `work`, which `abortAll` can interrupt. */
@@ -51,15 +56,16 @@ export class Endpoint {
     for (const abortable of this.#running) abortable.abort()
   }
 
-  /** Sends a request, following redirects and answering challenges. Every other status is the caller's to judge. */
+  /** Sends a request, through redirects, challenges and `Retry-After`. Other statuses are the caller's to judge. */
   async send(url: URL, request: HttpRequest, abortable: Abortable, hold?: Hold): Promise<HttpResponse> {
     const { auth } = this.#target
-    for (let redirects = 0, challenges = 0; ; ) {
+    for (let redirects = 0, challenges = 0, waits = 0; ; ) {
       const headers = { ...this.#headers, ...request.headers }
       const token = auth && (await auth.token(this.url))
       if (token) headers.authorization = `Bearer ${token}`
       const response = await this.#carrier.send(url, { method: request.method, headers, body: request.body }, abortable)
       const { status } = response
+      const waitMs = retryAfterMs(response)
       if (status === 401 || status === 403) {
         const body = await this.text(response).catch(() => '')
         const wwwAuthenticate = response.header('www-authenticate')
@@ -71,6 +77,9 @@ export class Endpoint {
       } else if (status >= 300 && status < 400 && response.header('location')) {
         await this.text(response).catch(ignore)
         url = this.#redirect(url, request, response, ++redirects)
+      } else if (waitMs !== undefined && waits++ < MAX_WAITS) {
+        await this.text(response).catch(ignore)
+        await pause(waitMs, abortable.signal)
       } else {
         return response
       }
@@ -123,6 +132,21 @@ export class Endpoint {
     const where = followed ? 'in a loop' : `to ${to ? redactUrl(to) : 'no valid URL'}; if you trust that, connect to it`
     throw new ConnectionError(`${redactUrl(from)} redirects (HTTP ${status}) ${where}`, { status, mayHaveRun: false })
   }
+}
+
+/** A value read from a file often ends in a newline. One that HTTP cannot carry is not quoted: it may be a key. */
+function userHeader([name, value]: [string, string]): [string, string] {
+  const text = String(value).trim()
+  if (/[^\t\x20-\x7e\x80-\xff]/.test(text)) {
+    throw new TypeError(`The header "${name}" holds a line break or another character that HTTP cannot carry`)
+  }
+  return [name.toLowerCase(), text]
+}
+
+/** How long a server that turned a request away asks us to wait, if that is short enough to do unasked. */
+function retryAfterMs(response: HttpResponse): number | undefined {
+  const seconds = response.status === 429 || response.status === 503 ? response.header('retry-after') : undefined
+  return seconds && Number(seconds) <= MAX_RETRY_AFTER_SECONDS ? Number(seconds) * 1000 : undefined
 }
 
 export function isEventStream(response: HttpResponse): boolean {

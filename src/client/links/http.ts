@@ -55,8 +55,10 @@ export class HttpLink implements Link {
   send(text: string, revision?: Revision, method?: string): Promise<void> {
     const sending = this.#endpoint.run(async (abortable) => {
       const response = await this.#post(text, this.#headers(revision, method), abortable, (login) => login)
-      const body = await this.#endpoint.text(response)
-      if (response.status >= 300) throw this.#refusal(response.status, body)
+      const body = this.#endpoint.text(response)
+      if (response.status >= 300) throw this.#refusal(response.status, await body)
+      // The status is all that is owed, and some servers leave an empty stream open after it.
+      body.catch(ignore)
     })
     this.#sending.add(sending)
     return sending.finally(() => this.#sending.delete(sending))
@@ -126,7 +128,8 @@ export class HttpLink implements Link {
     const isProbe = request?.method === 'server/discover'
     const failure = this.#endpoint.failure(status, body)
     // Many servers say 400 where the specification says 404; so does one that was replaced by an older version.
-    const forgotten = status === 400 && !(isAnswer && error.code !== -32000) && /session|initiali[sz]ed/i.test(body)
+    // An answer may come from a tool that ran and speaks of its own sessions, so there only the stock phrase counts.
+    const forgotten = status === 400 && (isAnswer ? /no valid session id/i : /session|initiali[sz]ed/i).test(body)
     const expired =
       request?.revision === MODERN_REVISION
         ? !isProbe && (forgotten || error?.code === UNSUPPORTED_PROTOCOL_VERSION)
@@ -183,12 +186,14 @@ export class HttpLink implements Link {
   async #keepListening(answered: () => void): Promise<void> {
     const position: StreamPosition = {}
     let worked = false
+    let refused = false
     for (let failures = 0, attempt = 0; ; attempt++) {
       const began = performance.now()
       try {
         const response = await this.#get(this.#revision, position, this.#listener)
         if (attempt > 0 && position.lastEventId === undefined) this.#events.missed()
         worked = true
+        refused = false
         answered()
         await this.#endpoint.events(response, position, ({ event, data }) => {
           if (event === 'message') this.#events.message(data)
@@ -199,7 +204,8 @@ export class HttpLink implements Link {
           if (!worked || this.#listener.aborted) return
           // The session may be gone, or only our place in the stream. The next POST tells which.
           position.lastEventId = undefined
-          this.#events.missed()
+          if (!refused) this.#events.missed()
+          refused = true
         }
       }
       failures = performance.now() - began > STEADY_MS ? 1 : failures + 1

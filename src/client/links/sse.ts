@@ -75,7 +75,8 @@ export class SseLink implements Link {
         const message = `The event stream from ${redactUrl(url)} ended${cause ? `: ${messageOf(cause)}` : ''}`
         const error = new TransientError(message, { cause })
         if (announced) this.#events.closed(error)
-        else reject(cause ?? error)
+        else this.#messageUrl = undefined
+        reject(cause ?? error)
       }
       reading.then(ended, ended).catch(ignore)
     })
