@@ -33,6 +33,10 @@ await build({
   format: 'esm',
   platform: 'node',
   target: 'node20.18',
+  // Names are kept, so that a stack trace still leads to the source.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 160,
   plugins: [protocolInOnePiece],
 })
 chmodSync(bin.ferrule, 0o755)
