@@ -1,0 +1,53 @@
+import assert from 'node:assert/strict'
+import { execFileSync } from 'node:child_process'
+import { existsSync } from 'node:fs'
+import { delimiter, join } from 'node:path'
+import { chromium } from 'playwright-core'
+import { ROOT } from '../../support/processes.ts'
+
+const QUIET = ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update']
+
+/** Builds the page, and starts the `chromium` on PATH. The result opens a tab that ends with its test. */
+export async function startBrowser(t) {
+  execFileSync(process.execPath, ['scripts/build-page.mjs'], { cwd: ROOT, stdio: 'inherit' })
+  const executablePath = process.env.PATH.split(delimiter)
+    .map((dir) => join(dir, 'chromium'))
+    .find(existsSync)
+  assert.ok(executablePath, 'These tests need chromium on PATH')
+  const browser = await chromium.launch({ executablePath, args: QUIET })
+  t.after(() => browser.close())
+
+  return async (t, address, options = {}) => {
+    const context = await browser.newContext({ locale: 'en-US', ...options })
+    const page = await context.newPage()
+    const faults = []
+    const { origin } = new URL(address)
+    await context.route(
+      (url) => url.origin !== origin,
+      (route) => {
+        faults.push(`Requested ${route.request().url()}`)
+        return route.abort()
+      },
+    )
+    page.on('pageerror', (error) => faults.push(error.stack))
+    page.on(
+      'console',
+      (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()),
+    )
+    t.after(async () => {
+      await context.close()
+      assert.deepEqual(faults, [])
+    })
+    await page.goto(address)
+    return page
+  }
+}
+
+export async function say(page, message) {
+  await page.getByRole('button', { name: 'Send' }).waitFor()
+  await page.getByRole('textbox', { name: 'Message' }).fill(message)
+  await page.keyboard.press('Enter')
+}
+
+export const press = (page, name) => page.getByRole('button', { name, exact: true }).click()
+export const see = (scope, text) => scope.getByText(text).filter({ visible: true }).first().waitFor()
