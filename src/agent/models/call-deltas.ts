@@ -46,8 +46,8 @@ export class CallDeltas {
     }
     if (!next.name || !known.name) return known
     if (next.name !== known.name) return undefined
-    // The same tool, under another id: a second call, unless the first is in the middle of its arguments.
-    if (next.id && known.id && next.id !== known.id) return byId() ?? (isUnfinished(known) ? known : undefined)
+    if (next.id && known.id && next.id !== known.id) return byId()
+    // With nothing else to go by, a second call is a fresh object after a finished one.
     const opens = isObject(next.arguments) || asText(next.arguments).trimStart().startsWith('{')
     return opens && known.arguments !== '' && !isUnfinished(known) ? undefined : known
   }

@@ -1,0 +1,160 @@
+// `ferrule chat` against real inference servers. It needs `llama-server` and `ollama` on PATH.
+// The scripted model never reads a result and neither server checks ids, so a relay records what they are sent.
+import assert from 'node:assert/strict'
+import { once } from 'node:events'
+import { writeFileSync } from 'node:fs'
+import { createServer, request } from 'node:http'
+import { join } from 'node:path'
+import { test } from 'node:test'
+import { call } from '../../agent/support.ts'
+import { ferrule, freePort, run, start, tempDir, until } from '../../support/processes.ts'
+import { writeScriptedModel } from './scripted-gguf.ts'
+
+const WINDOW = 16_384
+const ANSWER = 'Sunny in Paris, snow in Zürich.'
+const FILES = { 'paris.txt': 'Paris: 21 degrees', 'zürich.txt': 'Zürich: -3 degrees' }
+
+function writeModel(t) {
+  const dir = tempDir(t)
+  writeScriptedModel(dir, {
+    answer: ANSWER,
+    calls: Object.keys(FILES).map((filePath) => call('read_file', { filePath })),
+  })
+  return dir
+}
+
+async function whenUp(server, url) {
+  const isUp = () =>
+    fetch(url).then(
+      ({ ok }) => ok,
+      () => false,
+    )
+  await Promise.race([until(isUp, url, 60_000), server.exited.then(() => assert.fail(server.stderr))])
+}
+
+async function startLlama(t) {
+  const port = await freePort()
+  const flags = `--alias scripted --jinja --host 127.0.0.1 --port ${port} -t 1 -np 1 -c ${WINDOW} --offline --no-ui`
+  const args = ['-m', join(writeModel(t), 'model.gguf'), ...flags.split(' ')]
+  await whenUp(start(t, { command: 'llama-server', args, env: {} }), `http://127.0.0.1:${port}/health`)
+  return port
+}
+
+async function startOllama(t) {
+  const port = await freePort()
+  const env = {
+    HOME: tempDir(t),
+    OLLAMA_HOST: `127.0.0.1:${port}`,
+    OLLAMA_NO_CLOUD: '1',
+    OLLAMA_CONTEXT_LENGTH: `${WINDOW}`,
+  }
+  await whenUp(start(t, { command: 'ollama', args: ['serve'], env }), `http://127.0.0.1:${port}/`)
+  const created = await run(t, {
+    command: 'ollama',
+    args: ['create', 'scripted', '-f', join(writeModel(t), 'Modelfile')],
+    env,
+  })
+  assert.equal(created.code, 0, created.stderr)
+  return port
+}
+
+/** Gives a function that runs one task in one folder, and returns its events and the requests that it made. */
+async function chatWith(t, port, ...flags) {
+  let requests = []
+  const relay = createServer(async (incoming, reply) => {
+    const body = Buffer.concat(await incoming.toArray())
+    const { method, url: path, headers } = incoming
+    if (method === 'POST') requests.push({ path, ...JSON.parse(body.toString()) })
+    const passOn = (answer) => answer.pipe(reply.writeHead(answer.statusCode, answer.headers))
+    request({ host: '127.0.0.1', port, method, path, headers, agent: false }, passOn).end(body)
+  }).listen(0, '127.0.0.1')
+  await once(relay, 'listening')
+  t.after(() => relay.close().closeAllConnections())
+  const cwd = tempDir(t)
+  for (const [name, text] of Object.entries(FILES)) writeFileSync(join(cwd, name), text)
+  const env = {
+    OPENAI_BASE_URL: `http://127.0.0.1:${(relay.address() as any).port}`,
+    MODEL: 'scripted',
+    FERRULE_HOME: tempDir(t),
+  }
+  return async (input, ...more) => {
+    requests = []
+    const { stdout, ...rest } = await run(t, ferrule('chat', '-', '--json', ...flags, ...more), { cwd, env, input })
+    const events = stdout
+      .trimEnd()
+      .split('\n')
+      .map((line) => JSON.parse(line))
+    const ofType = (wanted) => events.filter(({ type }) => type === wanted)
+    return { ...rest, requests, ofType, end: events.at(-1) }
+  }
+}
+
+function readsBothFiles(t, port, api, path) {
+  return t.test(`${api}: both files reach the model, each under the id of its call`, async (t) => {
+    const chat = await chatWith(t, port, '--api', api, '--context', String(WINDOW))
+    const { code, stderr, end, requests, ofType } = await chat('What is the weather?')
+    assert.deepEqual([code, end.answer, end.steps, ofType('notice')], [0, ANSWER, 2, []], stderr)
+    assert.ok(end.usage.inputTokens > 0 && ofType('text').length > 1)
+    assert.deepEqual(
+      requests.map((each) => each.path),
+      [path, path],
+    )
+
+    const { calls } = ofType('reply')[0].message
+    assert.deepEqual(
+      calls.map((each) => each.arguments.filePath),
+      Object.keys(FILES),
+    )
+    const sent = requests[1].messages ?? requests[1].input
+    const sentCalls = sent.flatMap((item) => (item.type === 'function_call' ? [item] : (item.tool_calls ?? [])))
+    for (const { id, arguments: args } of calls) {
+      const sentCall = sentCalls.find((each) => (each.call_id ?? each.id) === id)
+      assert.ok(JSON.stringify(sentCall).includes(args.filePath))
+      const result = sent.find((item) => (item.tool_call_id ?? (item.output && item.call_id)) === id)
+      assert.ok((result.content ?? result.output).includes(FILES[args.filePath]))
+    }
+    assert.equal((await chat('And now?', '--continue')).end.answer, ANSWER)
+  })
+}
+
+function runsNoCutCall(t, port, api) {
+  return t.test(`${api}: a call that the output limit cuts does not run`, async (t) => {
+    const { end, ofType } = await (await chatWith(t, port, '--api', api, '--context', String(WINDOW)))(
+      'Go.',
+      '--max-tokens',
+      '20',
+    )
+    assert.deepEqual([end.outcome, ofType('tool_start')], ['truncated', []])
+  })
+}
+
+function recoversFromOverflow(t, port, api, ...flags) {
+  return t.test(`${api}: an overflow is an error, and the next turn compacts and goes on`, async (t) => {
+    const chat = await chatWith(t, port, '--api', api, ...flags)
+    assert.equal((await chat('word '.repeat(3000))).end.kind, 'overflow')
+    const { end, ofType, stderr } = await chat('Never mind.', '--continue')
+    assert.equal(end.answer, ANSWER, stderr)
+    assert.ok(ofType('compacted').length > 0)
+  })
+}
+
+test('llama-server', async (t) => {
+  const port = await startLlama(t)
+  await readsBothFiles(t, port, 'chat', '/v1/chat/completions')
+  await readsBothFiles(t, port, 'responses', '/v1/responses')
+  for (const api of ['chat', 'responses']) await runsNoCutCall(t, port, api)
+  await recoversFromOverflow(t, port, 'chat')
+})
+
+test('Ollama', async (t) => {
+  const port = await startOllama(t)
+  await readsBothFiles(t, port, 'chat', '/v1/chat/completions')
+  await readsBothFiles(t, port, 'responses', '/v1/responses')
+  await readsBothFiles(t, port, 'ollama', '/api/chat')
+  for (const api of ['chat', 'responses', 'ollama']) await runsNoCutCall(t, port, api)
+  await recoversFromOverflow(t, port, 'ollama', '--context', String(WINDOW))
+  await t.test('chat: what /v1 drops without a word is reported', async (t) => {
+    const { ofType } = await (await chatWith(t, port))('word '.repeat(3000))
+    assert.match(ofType('notice')[0].text, new RegExp(`window of ${WINDOW}.*dropped.*OLLAMA_CONTEXT_LENGTH`))
+  })
+})

@@ -1,0 +1,166 @@
+// Writes a tiny llama-architecture GGUF that follows a script, and an Ollama Modelfile for it, so that real
+// inference servers can run with no download. If tools are offered and the last message is the user's, the model
+// makes the given calls; otherwise it gives the answer. One byte of a prompt is one token.
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+
+// Chat templates: ChatML, ending in the marker that selects the reply.
+const CALL = '<|call|>'
+const ANSWER = '<|answer|>'
+const END = '<|im_end|>'
+const jinja = `{% if tools %}<|im_start|>system
+Tools:{% for t in tools %} {{ t | tojson }}{% endfor %}${END}
+{% endif %}{% for m in messages %}<|im_start|>{{ m.role }}
+{{ m.content or '' }}{% for c in m.tool_calls or [] %}<tool_call>
+{"name": "{{ c.function.name }}", "arguments": {{ c.function.arguments | tojson }}}
+</tool_call>{% endfor %}${END}
+{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
+{% if tools and messages[-1].role == 'user' %}${CALL}{% else %}${ANSWER}{% endif %}{% endif %}`
+// Ollama uses Go templates, and learns the tool-call tag from the text around .ToolCalls.
+const modelfile = `FROM ./model.gguf
+PARAMETER num_thread 1
+TEMPLATE """{{ $last := "" }}{{ if .Tools }}<|im_start|>system
+Tools:{{ range .Tools }} {{ json . }}{{ end }}${END}
+{{ end }}{{ range .Messages }}{{ $last = .Role }}<|im_start|>{{ .Role }}
+{{ .Content }}{{ if .ToolCalls }}{{ range .ToolCalls }}<tool_call>
+{"name": "{{ .Function.Name }}", "arguments": {{ json .Function.Arguments }}}
+</tool_call>{{ end }}{{ end }}${END}
+{{ end }}<|im_start|>assistant
+{{ if and .Tools (eq $last "user") }}${CALL}{{ else }}${ANSWER}{{ end }}"""
+`
+
+// GGUF v3, little-endian: header, typed metadata, tensor index, then 32-byte-aligned F32 data.
+const cat = (...parts) => Buffer.concat(parts.flat(Number.POSITIVE_INFINITY))
+const raw = (array) => Buffer.from(array.buffer)
+const u32 = (n) => raw(Uint32Array.of(n))
+const u64 = (n) => raw(BigUint64Array.of(BigInt(n)))
+const str = (s) => cat(u64(Buffer.byteLength(s)), Buffer.from(s))
+const U32 = (n) => [u32(4), u32(n)]
+const F32 = (n) => [u32(6), raw(Float32Array.of(n))]
+const BOOL = (b) => [u32(7), Buffer.of(+b)]
+const STR = (s) => [u32(8), str(s)]
+const ARRAY = (type, items) => [u32(9), u32(type), u64(items.length), items]
+
+export function writeScriptedModel(dir, { calls, answer }) {
+  const markup = calls.map(
+    (call) =>
+      `<tool_call>\n{"name": ${JSON.stringify(call.name)}, "arguments": ${JSON.stringify(call.arguments)}}\n</tool_call>`,
+  )
+  const vocabulary = vocabularyFor(answer, markup.join(''))
+  writeFileSync(join(dir, 'model.gguf'), encode(vocabulary, weightsFor(vocabulary)))
+  writeFileSync(join(dir, 'Modelfile'), modelfile)
+}
+
+// Vocabulary: 256 bytes in GPT-2's printable spelling, one merge (loaders need one), the markers.
+function vocabularyFor(answer, markup) {
+  let spare = 256
+  const bytes = Array.from({ length: 256 }, (_, b) =>
+    String.fromCharCode((b > 32 && b < 127) || (b > 160 && b !== 173) ? b : spare++),
+  )
+  const spell = (text) => [...Buffer.from(text)].map((b) => bytes[b]).join('')
+  const control = ['<|im_start|>', END, CALL, ANSWER]
+  const tokens = [...bytes, spell('\0\0'), ...control]
+
+  // The script is a table, token -> next token. Each reply is cut into short pieces so that it
+  // streams in several chunks. A token has one successor, so a piece grows until it is unique.
+  const next = new Map()
+  for (const [marker, reply] of [
+    [ANSWER, answer],
+    [CALL, markup],
+  ]) {
+    const first = tokens.length
+    let piece = ''
+    for (const char of reply) {
+      piece += spell(char)
+      if (piece.length >= 6 && !tokens.includes(piece)) {
+        tokens.push(piece)
+        piece = ''
+      }
+    }
+    while (piece && tokens.includes(piece) && tokens.length > first) piece = tokens.pop() + piece
+    if (piece) tokens.push(piece)
+    if (new Set(tokens).size < tokens.length) throw new Error(`reply is too short: ${reply}`)
+    for (let id = first, from = tokens.indexOf(marker); id < tokens.length; from = id++) next.set(from, id)
+  }
+
+  return { bytes, tokens, control, next }
+}
+
+// Weights. Attention and feed-forward are zero, so only the last token's embedding reaches the
+// output. Each scripted token has its own one-hot dimension; the rest share 0, which leads to END.
+function weightsFor({ tokens, next }) {
+  const dim = Math.ceil((next.size + 1) / 64) * 64
+  const ff = 32
+  const eos = tokens.indexOf(END)
+  const embed = new Float32Array(tokens.length * dim)
+  const output = new Float32Array(tokens.length * dim)
+  const scripted = [...next.keys()]
+  tokens.forEach((_, id) => {
+    const d = scripted.indexOf(id) + 1
+    embed[id * dim + d] = 1
+    output[(next.get(id) ?? eos) * dim + d] = 100 // a margin that ordinary sampling cannot overcome
+  })
+  const ones = new Float32Array(dim).fill(1)
+  const zeros = (name, a, b) => [`blk.0.${name}`, [a, b], new Float32Array(a * b)]
+  const tensors = [
+    ['token_embd', [dim, tokens.length], embed],
+    ['output', [dim, tokens.length], output],
+    ...['output_norm', 'blk.0.attn_norm', 'blk.0.ffn_norm'].map((name) => [name, [dim], ones]),
+    ...['attn_q', 'attn_k', 'attn_v'].map((name) => zeros(name, dim, 32)),
+    zeros('attn_output', 32, dim),
+    zeros('ffn_gate', dim, ff),
+    zeros('ffn_up', dim, ff),
+    zeros('ffn_down', ff, dim),
+  ]
+
+  return { dim, ff, eos, tensors }
+}
+
+function encode({ bytes, tokens, control }, { dim, ff, eos, tensors }) {
+  const metadata = Object.entries({
+    'general.architecture': STR('llama'),
+    'general.name': STR('scripted'),
+    'general.file_type': U32(0),
+    'llama.context_length': U32(131072),
+    'llama.block_count': U32(1),
+    'llama.embedding_length': U32(dim),
+    'llama.feed_forward_length': U32(ff),
+    'llama.attention.head_count': U32(1),
+    'llama.attention.head_count_kv': U32(1),
+    'llama.attention.key_length': U32(32),
+    'llama.attention.value_length': U32(32),
+    'llama.attention.layer_norm_rms_epsilon': F32(1e-5),
+    'tokenizer.ggml.model': STR('gpt2'),
+    'tokenizer.ggml.pre': STR('gpt-2'),
+    'tokenizer.ggml.tokens': ARRAY(8, tokens.map(str)),
+    'tokenizer.ggml.token_type': ARRAY(
+      5,
+      tokens.map((t) => u32(control.includes(t) ? 3 : 1)),
+    ),
+    'tokenizer.ggml.merges': ARRAY(8, [str(`${bytes[0]} ${bytes[0]}`)]),
+    'tokenizer.ggml.bos_token_id': U32(tokens.indexOf('<|im_start|>')),
+    'tokenizer.ggml.eos_token_id': U32(eos),
+    'tokenizer.ggml.add_bos_token': BOOL(false),
+    'tokenizer.chat_template': STR(jinja),
+  })
+  let offset = 0 // every tensor's size is a multiple of 32 bytes, so only the header needs padding
+  const index = tensors.map(([name, shape, data]) => {
+    const entry = [str(`${name}.weight`), u32(shape.length), shape.map(u64), u32(0), u64(offset)]
+    offset += data.byteLength
+    return entry
+  })
+  const header = cat(
+    Buffer.from('GGUF'),
+    u32(3),
+    u64(tensors.length),
+    u64(metadata.length),
+    metadata.map(([key, value]) => [str(key), value]),
+    index,
+  )
+
+  return cat(
+    header,
+    Buffer.alloc(-header.length & 31),
+    tensors.map(([, , data]) => raw(data)),
+  )
+}
