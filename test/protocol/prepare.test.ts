@@ -25,6 +25,7 @@ test('a union keeps its branches under an object root', () => {
 
 test('an output schema may describe any type', () => {
   assert.deepEqual(prepareSchema({ type: 'array' }, 'output').json, { type: 'array' })
+  assert.deepEqual(prepareSchema({ allOf: [] }, 'output').json, { allOf: [] })
   assert.equal(prepareSchema({ anyOf: [point, point] }, 'output').json.type, 'object')
 })
 

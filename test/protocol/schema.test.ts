@@ -59,6 +59,7 @@ test('a schema that is wrong is refused when compiled, with the place and the re
     [{ properties: { a: 'string' } }, /must be an object or a boolean/],
     [{ properties: { a: { required: true } } }, /array of property names/],
     [{ items: [{}] }, /prefixItems/],
+    [{ type: [] }, /must be one of/],
     [{ minLength: -1 }, /whole number/],
     [{ pattern: '(' }, /not a regular expression/],
     [{ $ref: '#/$defs/missing' }, /"#\/\$defs\/missing", but must be a part of this schema/],

@@ -18,7 +18,7 @@ function typeBit(value: unknown): number {
 }
 
 const type: Keyword = (given, site) => {
-  const names: unknown[] = Array.isArray(given) ? given : [given]
+  const names: unknown[] = Array.isArray(given) && given.length > 0 ? given : [given]
   let bits = 0
   for (const name of names) bits |= TYPE_BITS.get(name) ?? site.refuse('type', `one of ${list([...TYPE_BITS.keys()])}`)
   return (value, run) => (typeBit(value) & bits) !== 0 || (run.thorough && run.fail(wrongType(names, value)))

@@ -84,7 +84,7 @@ function describe(schema: StandardSchema, io: 'input' | 'output'): JsonObject {
   } catch (cause) {
     throw new TypeError(`This ${vendor} schema cannot be written as JSON Schema: ${messageOf(cause)}`, { cause })
   }
-  const remedy = vendor === 'zod' ? "use Zod 4.2 or later, from 'zod' rather than 'zod/mini'" : 'pass plain JSON Schema'
+  const remedy = vendor === 'zod' ? "use the latest Zod, from 'zod' rather than 'zod/mini'" : 'pass plain JSON Schema'
   throw new TypeError(`This ${vendor} schema cannot describe itself as JSON Schema; ${remedy}`)
 }
 
