@@ -6,6 +6,7 @@
 //   rounds     how many samples, where not the usual number; 1 also means no warm-up
 import { ask, inBench, node, stopAll } from './processes.js'
 
+const MAX_WARM_UP_MS = 2000
 const PATIENCE_MS = 180_000
 
 /** A sampler of how many times a second `task` completes, with this many in flight. */
@@ -38,9 +39,19 @@ async function inWorker(measure, name) {
   return (ms) => ask(worker, ms)
 }
 
+/** Samples until the figure settles, since a slow contender takes longer to reach the optimizing compiler. */
+async function warmUp(sample, ms) {
+  const started = performance.now()
+  for (let last = 0; performance.now() - started < MAX_WARM_UP_MS; ) {
+    const figure = await sample(ms)
+    if (Math.abs(figure - last) < 0.1 * figure) return
+    last = figure
+  }
+}
+
 /** Samples the contenders in turn, round after round, so that a noisy moment falls on all of them. */
 export async function take(measure, { quick }) {
-  const ms = quick ? 50 : measure.headline ? 400 : 250
+  const ms = quick ? 50 : measure.headline ? 300 : 200
   const rounds = quick ? 1 : (measure.rounds ?? (measure.headline ? 7 : 5))
   const entries = Object.keys(measure.contenders).map((name) => ({ name, samples: [] }))
   const attempt = async (entry, step) => {
@@ -55,7 +66,7 @@ export async function take(measure, { quick }) {
     await attempt(entry, async () => {
       const { name } = entry
       entry.sample = await (measure.isolate ? inWorker(measure, name) : measure.contenders[name]({ quick }))
-      if (rounds > 1) await entry.sample(2.5 * ms)
+      if (rounds > 1) await warmUp(entry.sample, ms)
     })
   }
   for (let round = 0; round < rounds; round++) {

@@ -13,7 +13,7 @@ export const FERRULE = inBench('../dist/cli/main.js')
 
 /** Also the children's home, so that no command reads the user's configuration or reaches the servers in it. */
 export const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'ferrule-bench-')))
-const env = { PATH: process.env.PATH, HOME: scratch, FERRULE_HOME: scratch, NODE_ENV: 'production' }
+const env = { PATH: process.env.PATH, HOME: scratch, FERRULE_HOME: join(scratch, 'state'), NODE_ENV: 'production' }
 
 const running = new Set()
 process.on('exit', () => {
