@@ -25,7 +25,7 @@ export async function writeAtomic(path: string, data: string | Uint8Array, mode?
   const target = await realpath(path).catch(() => path)
   const old = await stat(target).catch(() => undefined)
   const wanted = mode ?? (old && old.mode & 0o7777)
-  await mkdir(dirname(target), { recursive: true, mode: mode === 0o600 ? 0o700 : 0o777 })
+  if (!old) await mkdir(dirname(target), { recursive: true, mode: mode === 0o600 ? 0o700 : 0o777 })
   const temporary = join(dirname(target), `.${basename(target).slice(0, 40)}.${uniqueName()}.tmp`)
   const file = await open(temporary, 'wx', wanted)
   try {

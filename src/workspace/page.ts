@@ -29,7 +29,8 @@ export class Page {
     const kept = excess > 0 ? `${cutAt(line, MAX_LINE_CHARACTERS)}… [${excess} more characters]` : line
     this.#characters += kept.length + 1
     this.full = this.#lines.length === this.#maxLines || this.#characters > PAGE_CHARACTERS
-    if (!this.full) this.#lines.push(kept)
+    // A copy, since a slice would keep alive the whole megabyte that it was cut from.
+    if (!this.full) this.#lines.push(structuredClone(kept))
   }
 
   /** The lines, or `empty`, and then each note that applies. */

@@ -23,11 +23,11 @@ export async function previewStart(args: StartArguments, { access }: Call): Prom
 }
 
 export async function startProject(args: StartArguments, call: Call): Promise<CallToolResult> {
-  const { path, manager } = findScript(args, call.access)
+  const found = findScript(args, call.access)
   const projects = await call.projects()
   const signal = call.ctx?.signal
   signal?.throwIfAborted()
-  const { project, isNew } = projects.start({ path, manager, script: args.script, env: call.env })
+  const { project, isNew } = projects.start({ ...found, script: args.script, env: call.env })
   const wait = (ms: number): Promise<void> => sleep(ms, undefined, { ref: false, signal })
   try {
     await Promise.race([project.ended, project.announced.then(() => wait(SETTLE_MS)), wait(WATCH_MS)])

@@ -8,17 +8,26 @@ import type { Call, ProjectInfo } from './types.ts'
 const LOG_BYTES = 256 * 1024
 const MAX_RUNNING = 16
 const MAX_KEPT = 64
-/** A URL is looked for only in this much of the first output. */
-const OPENING_CHARACTERS = 64 * 1024
+const LINE_CHARACTERS = 2000
 
 /** A server's own address is local or has a port; a link to some documentation is neither. */
 const ADDRESS =
   /https?:\/\/(?:(?:[\w.-]{1,253}|\[[\da-f:]+\]):\d+|(?:localhost|127\.0\.0\.1)(?![\w.:-]))(?:[/?][^\s"'<>)]{0,500})?/i
 
+function addressIn(line: string, body: string): string | undefined {
+  if (!line.includes('://')) return undefined
+  const plain = plainText(line)
+  // A package manager first echoes the script, which may name any address.
+  const isEcho = /^[>$] /.test(plain) && body.includes(plain.slice(2))
+  return isEcho ? undefined : ADDRESS.exec(plain)?.[0].replace(/[.,;]$/, '')
+}
+
 export interface Launch {
   path: string
   script: string
   manager: string
+  /** What the script runs. */
+  body: string
   env: Call['env']
 }
 
@@ -31,25 +40,25 @@ export class Project {
   readonly #info: ProjectInfo
   readonly #child: ChildProcess
   readonly #log = new Tail(LOG_BYTES)
-  #opening = ''
   #stopping = false
 
-  constructor(processId: string, { path, script, manager, env }: Launch) {
+  constructor(processId: string, { path, script, manager, body, env }: Launch) {
     const startedAt = new Date().toISOString()
     this.#info = { processId, path, script, command: `${manager} run ${script}`, startedAt, state: 'running' }
+    let unfinished = ''
     let announce: () => void
     this.announced = new Promise((resolve) => {
       announce = resolve
     })
     this.#child = startCommand(manager, ['run', script], { cwd: path, env }, (text) => {
       this.#log.push(text)
-      if (this.#opening.length > OPENING_CHARACTERS) return
-      // The whole opening is read again, since an address may arrive in parts.
-      this.#opening += text
-      if (!text.includes('\n') && !text.includes(':')) return
-      const url = ADDRESS.exec(plainText(this.#opening))?.[0].replace(/[.,;]$/, '')
-      if (!url) return
-      this.#info.url = url
+      if (this.#info.url && unfinished === '') return
+      // The last line is read again with the next text, since an address may arrive in parts.
+      const lines = (unfinished + text).split('\n')
+      const found = lines.findIndex((line) => addressIn(line, body))
+      unfinished = found < 0 || found === lines.length - 1 ? (lines.at(-1) as string).slice(-LINE_CHARACTERS) : ''
+      if (found < 0) return
+      this.#info.url = addressIn(lines[found] as string, body)
       announce()
     })
     this.ended = ended(this.#child)

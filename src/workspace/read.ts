@@ -8,7 +8,9 @@ import type { Call } from './types.ts'
 const PAGE_LINES = 2000
 const MAX_IMAGE_BYTES = 3 * 1024 * 1024
 /** Up to this size, the rest of a file is read just to say how many lines it has. */
-const MAX_COUNTED_BYTES = 16 * 1024 * 1024
+const MAX_COUNTED_BYTES = 1024 * 1024
+/** Enough for most pages, so that the start of a large file costs no more than a small one. */
+const PIECE_BYTES = 64 * 1024
 
 const IMAGE_TYPES = new Map([
   ['.png', 'image/png'],
@@ -35,7 +37,7 @@ export async function readFile(args: ReadArguments, { access, ctx }: Call): Prom
   const counted = size <= MAX_COUNTED_BYTES
   let last: string | undefined
   let newlines = 0
-  for (const piece of readPieces(file.path)) {
+  for (const piece of readPieces(file.path, PIECE_BYTES)) {
     if (last === undefined) access.checkText(file, piece)
     last = piece || (last ?? '')
     newlines += countNewlines(piece)

@@ -40,7 +40,7 @@ export async function search(args: SearchArguments, { access, ctx }: Call): Prom
   }
   try {
     while (!done) {
-      if (args.regex) withTimeLimit(work)
+      if (args.regex) withTimeLimit(work, () => access.show(scan.path))
       else work()
       await pace.rest()
     }
@@ -56,6 +56,8 @@ export async function search(args: SearchArguments, { access, ctx }: Call): Prom
 class Scan {
   files = 0
   matches = 0
+  /** The file that is being read. */
+  path = ''
   readonly #find: Finder
   readonly #access: Access
   readonly #page: Page
@@ -94,8 +96,9 @@ class Scan {
   }
 
   *#file(path: string): Generator<void, void> {
+    this.path = path
     this.#pieces = readPieces(path)
-    const at = { path, line: 1, column: 1, reported: 0 }
+    const at = { line: 1, column: 1, reported: 0 }
     let previous: string | undefined
     try {
       for (const piece of this.#pieces) {
@@ -120,7 +123,7 @@ class Scan {
     }
   }
 
-  #report(text: string, at: { path: string; line: number; column: number; reported: number }): void {
+  #report(text: string, at: { line: number; column: number; reported: number }): void {
     let { line } = at
     for (let from = 0; from < text.length && !this.#page.full; line++) {
       const match = this.#find(text, from)
@@ -132,7 +135,7 @@ class Scan {
       at.reported = line
       this.matches++
       const shown = excerpt(text.slice(start, from).replace(/\r?\n$/, ''), match - start, start === 0 ? at.column : 1)
-      this.#page.add(`${this.#access.show(at.path)}:${line}:${shown}`)
+      this.#page.add(`${this.#access.show(this.path)}:${line}:${shown}`)
     }
   }
 }
@@ -184,7 +187,7 @@ function lineFinder(pattern: RegExp): Finder {
 let timed: { script: Script; context: { work?: () => void } } | undefined
 
 /** The timeout of `node:vm` is the one thing on this thread that can interrupt a regular expression. */
-function withTimeLimit(work: () => void): void {
+function withTimeLimit(work: () => void, where: () => string): void {
   timed ??= { script: new Script('work()'), context: createContext() }
   timed.context.work = work
   try {
@@ -192,8 +195,8 @@ function withTimeLimit(work: () => void): void {
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error
     throw new Error(
-      'The regular expression was stopped for taking too long. Simplify it (no nested repeats such as (a+)+, ' +
-        'no leading .*), narrow path or glob, or search for exact text.',
+      `The regular expression was stopped for taking too long, in ${where()}. Simplify it (no nested repeats ` +
+        'such as (a+)+, no leading .*), narrow path or glob, or search for exact text.',
     )
   }
 }

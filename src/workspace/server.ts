@@ -1,4 +1,3 @@
-import { realpathSync, statSync } from 'node:fs'
 import type { JsonObject } from '../protocol/json.ts'
 import type { Context } from '../server/context.ts'
 import { McpServer } from '../server/server.ts'
@@ -108,6 +107,8 @@ export class WorkspaceServer extends McpServer {
 }
 
 function realFolder(path: string): string {
+  // An import would load every lazy part of the module at start-up.
+  const { realpathSync, statSync } = process.getBuiltinModule('node:fs')
   if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
     throw new Error(`The root ${path} is not a folder. Name one that exists.`)
   }

@@ -51,16 +51,16 @@ export function readWhole(path: string, maxBytes: number, shown = path): WholeFi
 }
 
 /**
- * The text of a regular file of any size, in pieces of at most a megabyte that end with a line,
+ * The text of a regular file of any size, in pieces of at most `maxBytes` that end with a line,
  * unless the line is longer. A binary file has no pieces, and an empty one has one.
  */
-export function* readPieces(path: string): Generator<string, void> {
+export function* readPieces(path: string, maxBytes = buffer.length): Generator<string, void> {
   const fd = openSync(path, READ_FLAGS)
   try {
     let marked: Encoding | undefined
     for (let position = 0, more = true; more; ) {
-      let bytes = fill(fd, position)
-      more = bytes.length === buffer.length
+      let bytes = fill(fd, position, maxBytes)
+      more = bytes.length === maxBytes
       if (position === 0) {
         if (isBinary(bytes)) return
         marked = markedEncoding(bytes)
@@ -75,10 +75,10 @@ export function* readPieces(path: string): Generator<string, void> {
   }
 }
 
-function fill(fd: number, position: number): Buffer {
+function fill(fd: number, position: number, maxBytes: number): Buffer {
   let length = 0
-  for (let read = 1; read > 0 && length < buffer.length; length += read) {
-    read = readSync(fd, buffer, length, buffer.length - length, position + length)
+  for (let read = 1; read > 0 && length < maxBytes; length += read) {
+    read = readSync(fd, buffer, length, maxBytes - length, position + length)
   }
   return buffer.subarray(0, length)
 }

@@ -159,7 +159,7 @@ test('pathological patterns end, and the server carries on', async (t) => {
   const name = 'a'.repeat(200)
   const stars = `${'a*'.repeat(60)}b*`
   const { call, fail } = await workspace(t, { [name]: `${name}!`, '.gitignore': stars, [`${'a/'.repeat(40)}a`]: '' })
-  assert.match(await fail('search', { query: '(a+)+$', regex: true }), /stopped for taking too long/)
+  assert.match(await fail('search', { query: '(a+)+$', regex: true }), /stopped for taking too long, in a{200}\./)
   assert.deepEqual(rows(await call('glob', { pattern: stars })), [])
   assert.deepEqual(rows(await call('glob', { pattern: `${'**/a/'.repeat(20)}b` })), [])
   assert.match(await fail('glob', { pattern: '{a,b}'.repeat(40) }), /more than 256 alternatives/)

@@ -42,7 +42,10 @@ test('a command and what it started end at its timeout, its cancellation or its 
 
 test('a project reports its URL and log, and stopping it ends its whole tree', async (t) => {
   const announce = String.raw`console.log('See https://docs.example/help\nLocal: \x1b[36mhttp://localhost:\x1b[1m5173\x1b[22m/\x1b[39m')`
-  const files = { 'package.json': manifest({ scripts: { dev: 'node dev.cjs' } }), 'dev.cjs': `${announce};${FAMILY}` }
+  const files = {
+    'package.json': manifest({ scripts: { dev: 'node dev.cjs --api http://localhost:9' } }),
+    'dev.cjs': `${announce};${FAMILY}`,
+  }
   const { server, call, fail } = await workspace(t, files)
   const dev = { projectPath: '.', script: 'dev' }
   assert.match(await call('start_project', dev), /^npm run dev \(processId: p1\) is running/)
