@@ -1,7 +1,7 @@
 // Builds dist/: declarations with tsc, JavaScript with esbuild, and then the web page.
 // Node takes about 0.4 ms to load each module, so the JavaScript is joined into a few files.
 import { execSync } from 'node:child_process'
-import { chmodSync, readFileSync, rmSync } from 'node:fs'
+import { chmodSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { resolve, sep } from 'node:path'
 import { build } from 'esbuild'
 
@@ -20,8 +20,7 @@ const protocolInOnePiece = {
 
 rmSync('dist', { recursive: true, force: true })
 execSync('tsc -p . --emitDeclarationOnly', { stdio: 'inherit' })
-// Nothing can import these two, so their declarations would only add weight.
-for (const room of ['cli', 'gateway']) rmSync(`dist/${room}`, { recursive: true, force: true })
+dropUnreachableDeclarations()
 await build({
   entryPoints: outputs.map((file) => file.replace('dist/', 'src/').replace(/\.js$/, '.ts')),
   outbase: 'src',
@@ -41,3 +40,15 @@ await build({
 })
 chmodSync(bin.ferrule, 0o755)
 await import('./build-page.mjs')
+
+/** Most declarations are of internals that no export leads to, and would only add weight. */
+function dropUnreachableDeclarations() {
+  const entries = Object.values(exports).flatMap((entry) => entry.types ?? [])
+  const listing = execSync(`tsc --ignoreConfig --listFilesOnly --module nodenext ${entries.join(' ')}`, {
+    encoding: 'utf8',
+  })
+  const reachable = new Set(listing.split(/\r?\n/).map((file) => resolve(file)))
+  for (const file of readdirSync('dist', { recursive: true }).map((name) => resolve('dist', name))) {
+    if (file.endsWith('.d.ts') && !reachable.has(file)) rmSync(file)
+  }
+}
