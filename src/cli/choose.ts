@@ -1,5 +1,6 @@
 // The options with which every command chooses its servers.
 import type { Approve, AskInput, Config, ServerEntry } from '../client/config/index.ts'
+import { httpTarget, isHeader } from '../client/config/target.ts'
 import type { OAuthOptions } from '../client/oauth/options.ts'
 import type { ConnectOptions } from '../client/options.ts'
 import { choiceOption, durationOption, type Parsed } from './args.ts'
@@ -64,7 +65,6 @@ export async function chooseServers({ values, command }: ServerArgs, options: Ch
   }
   for (const url of wanted.filter(isUrl)) {
     if (!URL.canParse(url)) throw new UsageError('--server was given a URL that is not valid; check its host and port.')
-    const { httpTarget } = await import('../client/config/target.ts')
     const { hostname, origin, pathname } = new URL(url)
     add(hostname, origin + pathname, () => httpTarget({ url }, oauth))
   }
@@ -140,8 +140,8 @@ function adjuster(values: ServerArgs['values']): (name: string, target: ConnectO
 }
 
 function headerOf(text: string): [string, string] {
-  const [, name, value = ''] = /^([\w!#$%&'*+.^`|~-]+):([\t\x20-\x7e]*)$/.exec(text.trim()) ?? []
-  if (!name) throw new UsageError('--header takes "Name: value", in ASCII and on one line.')
+  const [, name = '', value = ''] = /^([^:]*):(.*)$/s.exec(text.trim()) ?? []
+  if (!isHeader(name, value)) throw new UsageError('--header takes "Name: value", in ASCII and on one line.')
   return [name.toLowerCase(), value.trim()]
 }
 

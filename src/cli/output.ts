@@ -1,5 +1,5 @@
 // All that the commands write. Text from a server, a tool or a model must pass through `safe` on its way to a terminal.
-import { messageOf } from '../protocol/errors.ts'
+import { messageOf, RpcError } from '../protocol/errors.ts'
 
 // Control characters other than tab and newline, and the marks that reorder text.
 const UNSAFE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu
@@ -64,7 +64,10 @@ export function warn(text: string): void {
 }
 
 export function reportError(error: unknown): void {
-  note(`${err.red('error:')} ${safe(messageOf(error))}`)
+  const message = messageOf(error).replace('; timeoutMs sets the limit', '; --timeout sets the limit')
+  note(`${err.red('error:')} ${safe(message)}`)
+  // What a server puts in `data` is often the remedy: a page to visit, or what it supports.
+  if (error instanceof RpcError && error.data !== undefined) note(err.dim(safeLine(JSON.stringify(error.data), 2000)))
   if (process.env.FERRULE_DEBUG && error instanceof Error) note(safe(error.stack ?? ''))
 }
 

@@ -84,10 +84,24 @@ async function askField(
     if (text === '' && (field.default !== undefined || !required)) return { value: field.default }
     const words = text.split(',').map((word) => word.trim())
     const value = many ? words.map(choose) : choices.length > 0 ? choose(text) : fromText(text, field)
-    const problem = text === '' ? 'an answer is needed; Ctrl-D cancels' : validate(value)[0]?.message
+    const problem =
+      text === ''
+        ? 'an answer is needed; Ctrl-D cancels'
+        : (validate(value)[0]?.message ?? formatProblem(text, field.format))
     if (!problem) return { value }
     note(`  ${err.red(safeLine(problem))}`)
   }
+}
+
+/** A form's formats are rules, although the validator takes every format for an annotation. */
+function formatProblem(text: string, format: unknown): string | undefined {
+  const isDate = (shape: RegExp): boolean => shape.test(text) && !Number.isNaN(Date.parse(text))
+  if (format === 'email' && !/^[^\s@]+@[^\s@]+$/.test(text)) return 'must be like name@example.com'
+  if (format === 'uri' && !URL.canParse(text)) return 'must be like https://example.com'
+  if (format === 'date' && !isDate(/^\d{4}-\d\d-\d\d$/)) return 'must be like 2030-12-31'
+  if (format === 'date-time' && !isDate(/^[\d-]{10}T[\d:.]{8,}(Z|[+-]\d\d:\d\d)$/))
+    return 'must be like 2030-12-31T09:00:00Z'
+  return undefined
 }
 
 function choicesOf(field: JsonObject): Choice[] {

@@ -9,6 +9,7 @@ import { UsageError } from './exit.ts'
 import { err, note, safe, safeLine, showStatus, warn } from './output.ts'
 import { didYouMean } from './suggest.ts'
 
+const MAX_WARNINGS = 5
 const NO_SERVERS =
   'No server is chosen. Give --server URL, end the line with -- COMMAND ARGS…, or list servers in .mcp.json.'
 
@@ -77,9 +78,13 @@ export class Session {
   /** A connection of its own, with options over the entry's. */
   async open(entry: ServerEntry, options?: Overrides): Promise<Client> {
     const label = (text: string): string => err.dim(`${safeLine(entry.name)}: ${safe(text.trimEnd())}`)
+    let warnings = 0
     const client = await connect({
       signal: this.signal,
-      onDiagnostic: (text) => warn(`${entry.name}: ${text}`),
+      onDiagnostic(text) {
+        if (++warnings <= MAX_WARNINGS) warn(`${entry.name}: ${text}`)
+        if (warnings === MAX_WARNINGS + 1) warn(`${entry.name}: there is more, which "ferrule check" shows.`)
+      },
       onStderr: this.#trace ? (text) => note(label(text)) : undefined,
       async onElicit(params, signal) {
         if (canAsk()) return (await import('./questions.ts')).elicitAtTerminal(params, entry.name, signal)

@@ -35,7 +35,7 @@ const results = {
 if (process.argv[2] !== 'mild') console.log('Server ready')
 for await (const line of createInterface({ input: process.stdin })) {
   const { id, method } = JSON.parse(line)
-  if (method === 'tools/call') process.exit(9)
+  if (method === 'tools/call' || (method === 'server/discover' && process.argv[2] !== 'mild')) process.exit(9)
   const outcome = results[method] ? { result: results[method] } : { error: { code: -32601, message: 'No such method' } }
   if (id !== undefined) console.log(JSON.stringify({ jsonrpc: '2.0', id, ...outcome }))
 }

@@ -44,6 +44,18 @@ test('a form can be edited, declined or cancelled, and a bare question defaults 
   assert.deepEqual(await answer(t, { mode: 'url', url: 'myapp://pay' }, 'y'), { action: 'decline' })
 })
 
+test('a field with a format takes only that format', async (t) => {
+  for (const [format, wrong, right] of [
+    ['email', 'ada', 'ada@example.com'],
+    ['uri', 'example.com', 'https://example.com'],
+    ['date', '01/02/2030', '2030-02-01'],
+    ['date-time', '2030-02-01T09:00:00', '2030-02-01T09:00:00+01:00'],
+  ]) {
+    const form = { type: 'object', properties: { a: { type: 'string', format } } }
+    assert.deepEqual((await answer(t, { requestedSchema: form }, wrong, right, '')).content, { a: right })
+  }
+})
+
 test('arguments are never changed by how they look', async () => {
   const schema = { properties: { id: { type: 'integer' }, any: {}, either: { type: ['string', 'number'] } } }
   const build = async (...words) => buildArguments(await readArguments(words), schema, '')

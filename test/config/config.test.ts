@@ -72,7 +72,7 @@ test('a bad entry disables only itself, and says why', async (t) => {
     [{ command: 'x', url: 'https://a.example' }, /both/],
     [{ type: 'ws', url: 'wss://a.example' }, /type "ws" is not known/],
     [{ url: 'localhost:3000' }, /starts with http/],
-    [{ url: 'https://a.example', headers: { a: 'x\ny' } }, /header content/],
+    [{ url: 'https://a.example', headers: { a: 'x\ny' } }, /header "a" cannot be sent/],
     [{ command: 'x', disabled: 'true' }, /true or false/],
     [{ command: 'x', deny: 'delete_*' }, /"deny" must be an array/],
     [{ command: 'x', env: { ID: 2 ** 60 } }, /"env.ID" must be a string/],

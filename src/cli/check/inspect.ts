@@ -54,6 +54,7 @@ export async function inspect(session: Session, entry: ServerEntry): Promise<Rep
   const report = { server: entry.name, serverInfo, ...dialects, startupMs, tools: costs, tokens, ...counts }
   const all = [
     ...findings,
+    ...dialects.findings,
     ...checkDiagnostics([...diagnostics]),
     ...checkServer(report),
     ...tools.flatMap((tool) => [...checkDefinition(tool)].map((finding) => ({ ...finding, tool: tool.name }))),

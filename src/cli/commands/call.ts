@@ -1,3 +1,6 @@
+import { InvalidResultError } from '../../client/errors.ts'
+import { isObject } from '../../protocol/json.ts'
+import type { CallToolResult } from '../../protocol/types.ts'
 import { parse } from '../args.ts'
 import { ARGUMENTS_HELP, buildArguments, readArguments } from '../arguments.ts'
 import { SERVER_HELP, SERVER_OPTIONS } from '../choose.ts'
@@ -26,13 +29,24 @@ export async function run(args: string[]): Promise<number> {
   return withSession(parsed, async (session) => {
     const { client, item: tool } = await session.find('tool', name)
     const input = buildArguments(given, tool.inputSchema, `"ferrule tools ${name}" describes the arguments.`)
-    const result = await client.callTool(tool.name, input, watching(session.signal))
+    let code: number = EXIT.ok
+    const result = await client.callTool(tool.name, input, watching(session.signal)).catch((error) => {
+      if (!(error instanceof InvalidResultError && hasContent(error.result))) throw error
+      // The tool has run, so what it said is still shown.
+      reportError(error)
+      code = EXIT.failed
+      return error.result
+    })
     const texts = result.content.flatMap((block) => textOf(block) ?? [])
     if (json) printJson(result)
     else if (result.isError) reportError(texts.join('\n') || `${name} failed, and gave no reason.`)
     else if (texts.length === 0 && result.structuredContent !== undefined) printJson(result.structuredContent)
     else texts.forEach(printText)
     if (save || !json) await saveBinary(result.content, name, save)
-    return result.isError ? EXIT.failed : EXIT.ok
+    return result.isError ? EXIT.failed : code
   })
+}
+
+function hasContent(result: unknown): result is CallToolResult {
+  return isObject(result) && Array.isArray(result.content)
 }

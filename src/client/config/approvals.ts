@@ -24,6 +24,11 @@ const approvals = (): StateFile<{ approved: Record<string, string> }> =>
 
 const keyOf = ({ source, name }: ApprovalRequest): string => `${source}#${name}`
 
+/** The line for a URL. One such as `https://trusted.example@other.example` is not left to mislead. */
+export function connectsTo(url: string): ApprovalRequest['details'][number] {
+  return ['connects to', url.includes('@') && URL.canParse(url) ? `${new URL(url).host}, as ${url}` : url]
+}
+
 export function fingerprintOf(value: unknown): string {
   return createHash('sha256').update(canonical(value)).digest('hex')
 }

@@ -12,7 +12,7 @@ const ASSIGNMENT = new RegExp(
 
 /** Whether a path names a file such as `.env`, `.env.local` or `test.env`. */
 export function isDotenv(path: string): boolean {
-  return /^\.env\b|\.env$/.test(basename(path)) && !/\.jsonc?$/.test(path)
+  return /^\.env\b|\.env$/i.test(basename(path)) && !/\.jsonc?$/i.test(path)
 }
 
 /** The values that a .env file gives to `keys`, or to all. The rest of it is another program's, and is never judged. */

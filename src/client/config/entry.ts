@@ -4,7 +4,14 @@ import { isObject } from '../../protocol/json.ts'
 import { isLoopback, redactUrl } from '../../system/network.ts'
 import type { OAuthOptions } from '../oauth/options.ts'
 import type { ConnectOptions } from '../options.ts'
-import { type ApprovalRequest, type Approve, fingerprintOf, isApproved, requireApproval } from './approvals.ts'
+import {
+  type ApprovalRequest,
+  type Approve,
+  connectsTo,
+  fingerprintOf,
+  isApproved,
+  requireApproval,
+} from './approvals.ts'
 import { readDotenv } from './dotenv.ts'
 import { type Definition, definitionOf, policyOf } from './shapes.ts'
 import { httpTarget } from './target.ts'
@@ -105,7 +112,7 @@ function detailsOf(definition: Definition): ApprovalRequest['details'] {
   const details: ApprovalRequest['details'] =
     'url' in definition
       ? [
-          ['connects to', definition.url],
+          connectsTo(definition.url),
           ...pairs('sends', definition.headers, ': '),
           ...pairs('OAuth', definition.oauth || {}, '='),
         ]

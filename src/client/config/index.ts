@@ -3,7 +3,7 @@ import { basename, dirname, resolve } from 'node:path'
 import { isObject } from '../../protocol/json.ts'
 import { isLoopback } from '../../system/network.ts'
 import type { OAuthOptions } from '../oauth/options.ts'
-import { type ApprovalRequest, type Approve, fingerprintOf, requireApproval } from './approvals.ts'
+import { type ApprovalRequest, type Approve, connectsTo, fingerprintOf, requireApproval } from './approvals.ts'
 import { isDotenv, readDotenv } from './dotenv.ts'
 import { createEntry, type ServerEntry } from './entry.ts'
 import { parseJsonc } from './jsonc.ts'
@@ -99,7 +99,7 @@ export async function loadSettings(options: SettingsOptions = {}): Promise<Setti
     // Part of what is approved: a yes given with no key at stake does not cover a key that is exported later.
     const sendsOwnKey = !!env.OPENAI_API_KEY
     const details: ApprovalRequest['details'] = [
-      ['connects to', url],
+      connectsTo(url),
       ['sends', 'your prompts, and whatever the agent reads'],
     ]
     if (sendsOwnKey) details.push(['sends', 'the OPENAI_API_KEY from your own environment'])

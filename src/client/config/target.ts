@@ -2,6 +2,10 @@ import type { OAuthOptions } from '../oauth/options.ts'
 import type { HttpTarget } from '../options.ts'
 import { ConfigError } from './text.ts'
 
+export function isHeader(name: string, value: string): boolean {
+  return /^[\w!#$%&'*+.^`|~-]+$/.test(name) && /^[\t\x20-\x7e]*$/.test(value)
+}
+
 /** Checks a URL and its headers, and attaches OAuth unless the headers bring credentials of their own. */
 export async function httpTarget(
   target: HttpTarget & { url: string },
@@ -10,12 +14,10 @@ export async function httpTarget(
   if (!URL.canParse(target.url) || !/^https?:$/.test(new URL(target.url).protocol)) {
     throw new ConfigError('the URL must be a valid one that starts with http:// or https://')
   }
-  const { validateHeaderName, validateHeaderValue } = await import('node:http')
   const headers = Object.entries(target.headers ?? {})
-  for (const [name, value] of headers) {
-    validateHeaderName(name)
-    validateHeaderValue(name, value)
-  }
+  const unfit = headers.find(([name, value]) => !isHeader(name, value))
+  if (unfit)
+    throw new ConfigError(`the header "${unfit[0]}" cannot be sent; write its name and value in ASCII, on one line`)
   if (!login || headers.some(([name]) => name.toLowerCase() === 'authorization')) return target
   const { oauth } = await import('../oauth/index.ts')
   return { ...target, auth: oauth(login) }
