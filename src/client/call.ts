@@ -120,7 +120,9 @@ export class Calls extends PendingRequests<Call> {
   #schedule(due: number): void {
     clearTimeout(this.#timer)
     this.#nextSweep = due
-    this.#timer = setTimeout(this.#sweep, Math.min(Math.max(due - performance.now(), SWEEP_MS), MAX_TIMER_MS))
+    const delay = Math.min(Math.max(due - performance.now(), SWEEP_MS), MAX_TIMER_MS)
+    // Timers run before I/O, so an answer that came while this process was busy gets its turn first.
+    this.#timer = setTimeout(() => setImmediate(this.#sweep), delay)
   }
 
   readonly #sweep = (): void => {

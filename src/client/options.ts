@@ -34,6 +34,21 @@ export interface StdioTarget {
   onStderr?(text: string): void
 }
 
+/** The parts of fetch that the client uses, so that any implementation fits without a cast. */
+export interface FetchInit {
+  method: string
+  headers: Record<string, string>
+  body?: string
+  redirect: 'manual'
+  signal: AbortSignal
+}
+
+export interface FetchResponse {
+  status: number
+  headers: { get(name: string): string | null }
+  body: { getReader(): { read(): Promise<{ value?: Uint8Array }>; cancel(): Promise<void> } } | null
+}
+
 /** A server at a URL. */
 export interface HttpTarget {
   url: string | URL
@@ -43,7 +58,7 @@ export interface HttpTarget {
   /** Where to POST on the SSE transport, for a server behind a proxy that announces the wrong place. */
   messageUrl?: string | URL
   /** Used in place of node:http, for a proxy, a dispatcher or a server with no socket. */
-  fetch?: (url: string, init: RequestInit) => Response | Promise<Response>
+  fetch?: (url: string, init: FetchInit) => FetchResponse | Promise<FetchResponse>
   auth?: Authorizer
 }
 

@@ -82,7 +82,7 @@ for (const link of everyTransportAndEra) {
 
     await t.test('a timeout and an abort both reach the handler', async () => {
       let before = await counts()
-      await assert.rejects(client.callTool('hang', {}, { timeoutMs: 200 }), TimeoutError)
+      await assert.rejects(client.callTool('hang', {}, { timeoutMs: 400 }), TimeoutError)
       await rises('aborted', before)
       for (const name of ['hang', 'hang_as_task']) {
         before = await counts()

@@ -205,6 +205,24 @@ for (const [carrier, extra] of Object.entries({ 'node:http': {}, fetch: { fetch 
       assert.equal(count('tools/call'), 2)
     })
 
+    test("a legacy server's pings and unknown requests are answered, and it may withdraw a question", async (t) => {
+      const events = [
+        { id: 'q', method: 'roots/list' },
+        { method: 'notifications/cancelled', params: { requestId: 'q' } },
+        { id: 0, method: 'ping' },
+        { id: 'x', method: 'constructor' },
+      ].map((message) => `data: ${JSON.stringify({ jsonrpc: '2.0', ...message })}\n\n`)
+      let withdrawn
+      const onRoots = (signal) => (withdrawn = once(signal, 'abort'))
+      const { seen, count } = await start(t, 'legacy', (x) => x.method === 'GET' && x.stream(events.join('')), {
+        onRoots,
+      })
+      await until(() => count('POST') === 2)
+      await withdrawn
+      const answers = seen.filter(({ method }) => method === 'POST').map(({ id, error }) => `${id}: ${error?.code}`)
+      assert.deepEqual(answers.sort(), ['0: undefined', 'x: -32601'])
+    })
+
     test('a stream left open after its response is hung up', async (t) => {
       const script = (x) => isCall(x) && x.stream(`data: ${x.wrap({ result: say('ok') })}\n\n`)
       const { client, seen } = await start(t, 'modern', script)
@@ -268,6 +286,18 @@ describe('healing', { concurrency: 4 }, () => {
       assert.deepEqual(ended, ['session-2'])
     })
   }
+
+  test('a call that found the port closed is sent again', async (t) => {
+    const { url, server, count } = await scripted(t, 'modern')
+    let sends = 0
+    const onTrace = (_direction, text) => {
+      if (text.includes('tools/call') && ++sends === 2) server.listen(new URL(url).port, '127.0.0.1')
+    }
+    const client = await open(t, { url, onTrace })
+    await once(server.close(), 'close')
+    assert.equal(textOf(await client.callTool('a')), 'ok')
+    assert.equal(count('tools/call'), 1)
+  })
 
   test("a tool's own complaint about a session, or about headers, is not a reason to run it again", async (t) => {
     const error = { legacy: { code: -32000, message: 'Browser session lost' }, modern: { code: -32020, message: 'No' } }

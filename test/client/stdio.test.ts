@@ -14,6 +14,8 @@ function imperfect(t, ...quirks) {
     pids: () => (existsSync(log) ? readFileSync(log, 'utf8').split('\n').filter(Boolean) : []),
   }
 }
+/** Keeps the event loop from turning, so that the client cannot know what happens meanwhile. */
+const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms)
 const call = async (client, name, args = {}) => textOf(await client.callTool(name, args))
 
 describe('era detection', { concurrency: 3 }, () => {
@@ -104,6 +106,15 @@ describe('framing', { concurrency: 3 }, () => {
     assert.deepEqual(client.diagnostics, ['The handler of notifications/progress threw: a bug in the listener'])
   })
 
+  test('an answer that came while this process was busy is not a timeout', async (t) => {
+    const client = await open(t, imperfect(t))
+    await new Promise(setImmediate)
+    const answer = client.callTool('pid', {}, { timeoutMs: 50 })
+    await new Promise(process.nextTick)
+    block(500)
+    assert.match(textOf(await answer), /^\d+$/)
+  })
+
   test('env is merged over a base that holds no secrets', async (t) => {
     process.env.FERRULE_TEST_SECRET = 'secret'
     t.after(() => delete process.env.FERRULE_TEST_SECRET)
@@ -143,8 +154,7 @@ describe('healing', { concurrency: 3 }, () => {
     const client = await open(t, server)
     const pid = await call(client, 'pid')
     process.kill(Number(pid), 'SIGKILL')
-    // The event loop is kept from turning, so the client cannot know.
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300)
+    block(300)
     assert.notEqual(await call(client, 'pid'), pid)
   })
 

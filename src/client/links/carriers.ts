@@ -4,7 +4,7 @@ import type { Socket } from 'node:net'
 import { urlToHttpOptions } from 'node:url'
 import { describeNetworkError } from '../../system/network.ts'
 import { TransientError } from '../errors.ts'
-import type { HttpTarget } from '../options.ts'
+import type { FetchResponse, HttpTarget } from '../options.ts'
 import { type Abortable, ignore } from '../waiting.ts'
 
 export interface HttpRequest {
@@ -121,7 +121,7 @@ export function fetchCarrier(fetch: NonNullable<HttpTarget['fetch']>): Carrier {
   }
 }
 
-function fetchResponse(response: Response, url: URL, abortable: Abortable): HttpResponse {
+function fetchResponse(response: FetchResponse, url: URL, abortable: Abortable): HttpResponse {
   return {
     url,
     status: response.status,
@@ -137,8 +137,8 @@ function fetchResponse(response: Response, url: URL, abortable: Abortable): Http
       abortable.interrupt = hangUp
       try {
         while (!abortable.aborted) {
-          const { done, value } = await reader.read().catch(cut)
-          if (done) return
+          const { value } = await reader.read().catch(cut)
+          if (!value) return
           onChunk(value)
         }
       } finally {
