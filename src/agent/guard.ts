@@ -146,6 +146,6 @@ async function obtain(consent: Consent, call: ToolCall, { server }: Route, autho
   if (authority.readOnly) throw new Denial('it is outside the folders that this run may read')
   if (!authority.ask) throw new Denial(`it needs approval, and there is nobody to ask. The user can pass ${flag}`)
   const answer = await authority.ask({ ...shown, callId: call.id, tool: call.name, server, arguments: call.arguments })
-  if (answer !== 'once' && answer !== 'always') throw new Denial('the user said no. Do not try to get around that')
+  if (answer !== 'once' && answer !== 'always') throw new Denial('the user said no')
   return answer
 }

@@ -54,14 +54,7 @@ test('the request is the smallest that works, and the rest is opt-in', async (t)
     headers: { 'X-Team': 'a' },
   })
   await take()
-  assert.deepEqual(Object.keys(endpoint.requests[0]), [
-    'model',
-    'messages',
-    'tools',
-    'stream',
-    'stream_options',
-    'top_p',
-  ])
+  assert.equal(Object.keys(endpoint.requests[0]).sort().join(), 'messages,model,stream,stream_options,tools,top_p')
   assert.deepEqual([endpoint.headers[0].authorization, endpoint.headers[0]['x-team']], ['Bearer k', 'a'])
 })
 

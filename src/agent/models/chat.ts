@@ -11,12 +11,14 @@ import type { Turn } from './model.ts'
 const REASONING_FIELDS = ['reasoning_content', 'reasoning'] as const
 
 export const chat: Format = {
-  encode({ model, system, turns, tools, maxTokens, temperature, quirks }: Prepared): JsonObject {
-    const messages = turns.map((turn) => encodeTurn(turn, quirks))
-    if (system) messages.unshift({ role: 'system', content: system })
+  name: 'chat',
+  list: 'messages',
+  encodeTurn: (turn, quirks) => [encodeTurn(turn, quirks)],
+
+  encode({ model, system, tools, maxTokens, temperature, quirks }: Prepared): JsonObject {
     return {
       model,
-      messages,
+      messages: system ? [{ role: 'system', content: system }] : [],
       tools: tools?.map((definition) => ({ type: 'function', function: definition })),
       stream: true,
       stream_options: quirks.has('no-usage') ? undefined : { include_usage: true },

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto'
 import { pause } from '../../client/waiting.ts'
 import { asObject, asObjects } from '../json.ts'
 import { Address } from './address.ts'
+import { encodeBody } from './body.ts'
 import { chat } from './chat.ts'
 import { define } from './definitions.ts'
 import { Draft } from './draft.ts'
@@ -34,7 +35,7 @@ const WORTH_ADJUSTING: ModelErrorKind[] = ['request', 'setup', 'server']
 /** A request as it goes out. */
 interface Encoded {
   api: Api
-  body: string
+  body: Buffer
 }
 
 /** A model behind an HTTP endpoint, in any of the three wire formats. */
@@ -133,20 +134,17 @@ class Endpoint implements Model {
 
   #encode(request: ModelRequest, quirks: ReadonlySet<Quirk>): Encoded {
     const api = this.#api ?? (quirks.has('responses') ? 'responses' : 'chat')
-    const body = FORMATS[api].encode({
+    const prepared = {
       model: this.name,
       system: request.system,
-      turns: prepareHistory(request.messages, `${api} ${this.#source}`, quirks),
       tools: request.tools?.length ? request.tools.map((tool) => define(tool, quirks)) : undefined,
       maxTokens: request.maxTokens ?? this.#options.maxTokens,
       temperature: quirks.has('no-temperature') ? undefined : request.temperature,
-      contextTokens: api === 'ollama' ? this.contextTokens : undefined,
+      contextTokens: this.contextTokens,
       quirks,
-    })
-    const extra = this.#options.body
-    // Ollama's `options` holds the window, which must survive the user's own.
-    const options = extra?.options ? { ...asObject(body.options), ...asObject(extra.options) } : body.options
-    return { api, body: JSON.stringify({ ...body, ...extra, options }) }
+    }
+    const turns = prepareHistory(request.messages, `${api} ${this.#source}`, quirks)
+    return { api, body: encodeBody(FORMATS[api], prepared, turns, this.#options.body) }
   }
 
   /** The first adjustment that answers this refusal and makes a difference to the request. */
@@ -154,7 +152,7 @@ class Endpoint implements Model {
     if (!WORTH_ADJUSTING.includes(error.kind)) return undefined
     return ADJUSTMENTS.find(
       ({ quirk, when }) =>
-        when.test(error.body) && this.#encode(request, new Set([...quirks, quirk])).body !== sent.body,
+        when.test(error.body) && !this.#encode(request, new Set([...quirks, quirk])).body.equals(sent.body),
     )
   }
 

@@ -36,7 +36,7 @@ interface Sink {
 }
 
 /** Sends a request to the endpoint, with its key. A redirect is refused, as the key might follow it. */
-export function send(options: ModelOptions, url: string, signal: AbortSignal, body?: string): Promise<Response> {
+export function send(options: ModelOptions, url: string, signal: AbortSignal, body?: Buffer): Promise<Response> {
   const headers: Record<string, string> = { 'content-type': 'application/json' }
   if (options.apiKey) {
     // Azure's older form, the one with a dated version, takes the key only in a header of its own.
@@ -79,7 +79,7 @@ export class Exchange {
     this.#timer = setTimeout(() => this.#stop.abort(this.#silence(`${timeoutMs / 1000} s (timeoutMs)`)), timeoutMs)
   }
 
-  async open(body: string): Promise<void> {
+  async open(body: Buffer): Promise<void> {
     try {
       this.#stop.signal.throwIfAborted()
       const response = await send(this.#options, this.#url, this.#stop.signal, body)
@@ -155,7 +155,7 @@ export class Exchange {
 
   #frame(text: string): void {
     if (this.#draft.ended) return
-    const frame = parseJson(text)
+    const frame = text === '[DONE]' ? undefined : parseJson(text)
     if (isObject(frame)) {
       const { error } = frame.response ? asObject(frame.response) : frame
       if (error) this.#fail(frame.error ? text : JSON.stringify({ error }))

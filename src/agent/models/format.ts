@@ -1,14 +1,13 @@
 import type { JsonObject } from '../../protocol/json.ts'
 import type { Definition } from './definitions.ts'
 import type { Draft } from './draft.ts'
-import type { Turn } from './model.ts'
+import type { Api, Turn } from './model.ts'
 import type { Quirk } from './quirks.ts'
 
-/** A request with everything settled that does not depend on the wire format. */
+/** A request less its turns, with everything settled that does not depend on the wire format. */
 export interface Prepared {
   model: string
   system?: string
-  turns: Turn[]
   /** Absent rather than empty, which some endpoints refuse. */
   tools?: Definition[]
   maxTokens?: number
@@ -19,7 +18,12 @@ export interface Prepared {
 
 /** One wire format. It does no I/O. */
 export interface Format {
+  name: Api
+  /** The member of a request that holds the turns. */
+  list: string
+  /** The request, with whatever comes before the turns in `list`. */
   encode(request: Prepared): JsonObject
+  encodeTurn(turn: Turn, quirks: ReadonlySet<Quirk>): JsonObject[]
   /** Gives the reader for one reply. It takes each frame of a stream, or the one body of a plain reply. */
   decoder(draft: Draft): (frame: JsonObject) => void
 }

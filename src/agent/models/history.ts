@@ -24,20 +24,24 @@ export function prepareHistory(messages: readonly Turn[], source: string, quirks
     turns.push(turn)
   }
 
+  /** A message that needs no change stays the same object, by which its encoding is found again. */
   function addAssistant(message: AssistantMessage, results: ToolMessage[]): void {
     const own = message.replay?.source === source
-    // Nine letters and digits is the one form of id that every endpoint takes.
-    const calls = message.calls?.map((call) => ({
-      ...call,
-      id: own ? call.id : `c${String(foreignCalls++).padStart(8, '0')}`,
-      name: wireName(call.name),
-    }))
-    turns.push({ ...message, calls, replay: own ? message.replay : undefined })
     const images: Image[] = []
-    for (const [index, { id, name }] of calls?.entries() ?? []) {
-      const result = results.find(({ callId }) => callId === message.calls?.[index]?.id)
-      turns.push({ role: 'tool', callId: id, name, status: 'ok', text: result?.text ?? 'No result.' })
+    const at = turns.push(message) - 1
+    const calls = message.calls?.map((call) => {
+      // Nine letters and digits is the one form of id that every endpoint takes.
+      const id = own ? call.id : `c${String(foreignCalls++).padStart(8, '0')}`
+      const name = wireName(call.name)
+      const result = results.find(({ callId }) => callId === call.id)
+      const unchanged = id === call.id && name === call.name
+      const text = result?.text ?? 'No result.'
+      turns.push(unchanged && result ? result : { role: 'tool', callId: id, name, status: 'ok', text })
       if (result?.images) images.push(...result.images)
+      return unchanged ? call : { ...call, id, name }
+    })
+    if (!own || calls?.some((call, index) => call !== message.calls?.[index])) {
+      turns[at] = { ...message, calls, replay: own ? message.replay : undefined }
     }
     if (images.length > 0) addUser({ role: 'user', text: 'The images from the tool results above:', images })
   }

@@ -7,6 +7,7 @@ export type Turn = UserMessage | AssistantMessage | ToolMessage
 
 export interface ModelRequest {
   system?: string
+  /** A message must not be changed once it has been sent. */
   messages: readonly Turn[]
   tools?: readonly Tool[]
   maxTokens?: number

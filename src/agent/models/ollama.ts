@@ -6,12 +6,14 @@ import type { Format, Prepared } from './format.ts'
 import type { Turn } from './model.ts'
 
 export const ollama: Format = {
-  encode({ model, system, turns, tools, maxTokens, temperature, contextTokens }: Prepared): JsonObject {
-    const messages = turns.map(encodeTurn)
-    if (system) messages.unshift({ role: 'system', content: system })
+  name: 'ollama',
+  list: 'messages',
+  encodeTurn: (turn) => [encodeTurn(turn)],
+
+  encode({ model, system, tools, maxTokens, temperature, contextTokens }: Prepared): JsonObject {
     return {
       model,
-      messages,
+      messages: system ? [{ role: 'system', content: system }] : [],
       tools: tools?.map((definition) => ({ type: 'function', function: definition })),
       stream: true,
       truncate: false,

@@ -7,11 +7,14 @@ import { dataUrl } from './history.ts'
 import type { Turn } from './model.ts'
 
 export const responses: Format = {
-  encode({ model, system, turns, tools, maxTokens, temperature, quirks }: Prepared): JsonObject {
+  name: 'responses',
+  list: 'input',
+  encodeTurn,
+
+  encode({ model, system, tools, maxTokens, temperature, quirks }: Prepared): JsonObject {
     return {
       model,
       instructions: system,
-      input: turns.flatMap(encodeTurn),
       // Left unsaid, `strict` is on here, and optional arguments become required.
       tools: tools?.map((definition) => ({ type: 'function', ...definition, strict: false })),
       stream: true,

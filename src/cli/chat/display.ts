@@ -96,9 +96,9 @@ export class Display {
     note(`${MARKS[status]} ${safeLine(describeCall(call), width() - took.length - 2)}${err.dim(took)}`)
     const lines = text.trim().split('\n')
     const more = lines.length > 1 ? ` (${plural(lines.length, 'line')})` : ''
-    // A failure is shown whole enough to say what to do about it.
-    const room = status === 'ok' ? width() - more.length - 2 : LINE_CHARS
-    note(err.dim(`  ${safeLine(lines[0]?.slice(0, LINE_CHARS), room)}${more}`))
+    // A failure in one line is shown whole, since it says what to do about it.
+    const room = status === 'ok' || more ? width() - more.length - 2 : LINE_CHARS
+    note(err.dim(`  ${safeLine(text.slice(0, LINE_CHARS), room)}${more}`))
   }
 
   #showEnd({ outcome, answer, reason, steps, usage }: RunResult): void {
