@@ -22,6 +22,8 @@ export interface Project {
 }
 
 export interface State {
+  /** Changes when the gateway is started again. */
+  instance: string
   /** Whether this caller may do more than read. */
   trusted: boolean
   /** The model's name; absent when none is set. */
@@ -29,7 +31,7 @@ export interface State {
   /** The name of the first root. */
   folder: string
   /** Changes whenever the catalog does. */
-  catalogVersion: string
+  catalogVersion: number
   servers: ServerState[]
   projects: Project[]
 }

@@ -32,7 +32,8 @@ export class Gateway {
   readonly server: McpServer
   readonly #options: GatewayOptions
   readonly #routes: Route[]
-  #catalogVersion = crypto.randomUUID()
+  readonly #instance = crypto.randomUUID()
+  #catalogVersion = 0
 
   constructor(options: GatewayOptions) {
     const { hub, workspace, agent, store, traffic } = options
@@ -48,9 +49,7 @@ export class Gateway {
       { method: 'GET', path: '/api/state', guests: true, handle: ({ trusted }) => this.#state(trusted) },
     ]
     this.server = hubServer(hub, { visible: (route, { caller }) => this.#trusts(caller) || isForGuests(route) })
-    const unwatch = hub.onChange(() => {
-      this.#catalogVersion = crypto.randomUUID()
-    })
+    const unwatch = hub.onChange(() => this.#catalogVersion++)
     this.server.onClose(async () => {
       unwatch()
       traffic.close()
@@ -93,6 +92,7 @@ export class Gateway {
     const { hub, workspace, agent } = this.#options
     const servers = hub.servers().filter(({ name }) => trusted || isForGuests({ server: name }))
     return {
+      instance: this.#instance,
       trusted,
       model: agent?.model.name,
       folder: basename(workspace.roots[0] as string) || '/',

@@ -2,14 +2,9 @@ import assert from 'node:assert/strict'
 import { existsSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
-import { agentHub, ConversationStore } from 'ferrule/agent'
 import { connect } from 'ferrule/client'
-import { serveHttp, staticToken } from 'ferrule/server'
-import { workspaceServer } from 'ferrule/workspace'
-import { Gateway } from '../../src/gateway/gateway.ts'
-import { Traffic } from '../../src/gateway/traffic.ts'
 import { tempDir, until } from '../support/processes.ts'
-import { caller, calls, startWeb, TRAVEL } from './support.ts'
+import { calls, startWeb, TRAVEL } from './support.ts'
 
 const READS = ['analyze_project', 'git_diff', 'git_status', 'glob', 'list_files', 'read_file', 'search']
 const KEY = 'sk-test-0123456789abcdef'
@@ -170,17 +165,10 @@ test('--no-auth gives everything to callers with no token', async (t) => {
   assert.equal((await guest.json('/api/conversations')).status, 200)
 })
 
-test('a gateway for the network gives callers with no token nothing', async (t) => {
-  const workspace = workspaceServer({ roots: [tempDir(t)] })
-  const hub = agentHub({ workspace })
-  const store = new ConversationStore(tempDir(t))
-  const gateway = new Gateway({ hub, workspace, agent: undefined, store, traffic: new Traffic(), tokenless: 'nothing' })
-  const auth = { verify: staticToken('secret'), optional: true }
-  const http = await serveHttp(gateway.server, { port: 0, auth, routes: gateway.routes })
-  t.after(() => Promise.all([http.close(), hub.close()]))
-  const { origin } = new URL(http.url)
+test('once callers may come from elsewhere, those with no token get nothing', async (t) => {
+  const { guest, owner } = await startWeb(t, { args: ['--allow-host', 'ferrule.example'] })
   for (const request of [['/mcp', rpc('tools/list')], ['/chat', { message: 'hi' }], ['/api/state'], ['/sse'], ['/']]) {
-    assert.equal((await caller(origin, {}).send(...request)).status, 401)
+    assert.equal((await guest.send(...request)).status, 401)
   }
-  assert.equal((await caller(origin, { authorization: 'Bearer secret' }).send('/api/state')).status, 200)
+  assert.equal((await owner.json('/chat', { message: 'hi' })).body.answer, 'Heard: hi')
 })

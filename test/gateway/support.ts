@@ -54,7 +54,7 @@ export async function startWeb(t, { files = {}, args = [], servers = [], env = {
   }
 }
 
-export function caller(origin, credentials) {
+function caller(origin, credentials) {
   const send = (path, body, { headers = {}, ...init } = {}) =>
     fetch(origin + path, {
       method: body === undefined ? 'GET' : 'POST',

@@ -49,14 +49,16 @@ export class Asks {
 }
 
 function approval({ preview, always }: Permission, answer: Answer): Child {
+  // The next approval appears in the same place, where the second half of a double click would answer it unread.
+  const choose = (choice: string) => (event: Event) => (event as MouseEvent).detail < 2 && answer(choice)
   return [
     codeBlock(preview.text.replace(/\n$/, ''), LANGUAGES[preview.type], ''),
     h(
       'div',
       { class: 'actions' },
-      button(t.once, () => answer('once'), { class: 'button primary' }),
-      button(t.always, () => answer('always')),
-      button(t.deny, () => answer('no')),
+      button(t.once, choose('once'), { class: 'button primary' }),
+      button(t.always, choose('always')),
+      button(t.deny, choose('no')),
     ),
     h('p', { class: 'hint' }, t.alwaysMeans(always)),
   ]

@@ -38,7 +38,7 @@ export function externalLink(address: string, label: Child = address): Child {
   return href ? h('a', { href, title: href, target: '_blank', rel: 'noopener noreferrer' }, label) : label
 }
 
-export function button(label: Child, click: () => unknown, attributes: Attributes = {}): HTMLButtonElement {
+export function button(label: Child, click: (event: Event) => unknown, attributes: Attributes = {}): HTMLButtonElement {
   return h('button', { type: 'button', class: 'button', click, ...attributes }, label)
 }
 
@@ -58,22 +58,32 @@ export function isSubmitKey(event: KeyboardEvent): boolean {
 /** Keeps `scroller` at its end as `content` grows, until the reader moves away. The result goes back there. */
 export function followEnd(scroller: HTMLElement, content: HTMLElement): () => void {
   let following = true
-  let lastTop = 0
+  let last = { top: 0, height: 0 }
   const toEnd = (): void => {
     following = true
     scroller.scrollTop = scroller.scrollHeight
   }
   scroller.addEventListener('scroll', () => {
-    const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 8
-    following = atEnd || (following && scroller.scrollTop >= lastTop)
-    lastTop = scroller.scrollTop
+    const { scrollTop: top, scrollHeight: height, clientHeight } = scroller
+    const atEnd = height - top - clientHeight < 2
+    // Content that shrinks moves the position up as well, and that is not the reader's doing.
+    if (atEnd || (top < last.top && height === last.height)) following = atEnd
+    last = { top, height }
   })
+  // While content grows in every frame, only the gesture tells that the reader wants to go up.
+  const release = (): void => {
+    following &&= scroller.scrollHeight <= scroller.clientHeight
+  }
+  scroller.addEventListener('wheel', ({ deltaY }) => deltaY < 0 && release(), { passive: true })
+  scroller.addEventListener('touchmove', release, { passive: true })
   // Whoever unfolds something wants to read it from its top.
   content.addEventListener('click', ({ target }) => {
-    const overflows = scroller.scrollHeight > scroller.clientHeight
-    if (overflows && target instanceof Element && target.closest('details:not([open]) > summary')) following = false
+    if (target instanceof Element && target.closest('details:not([open]) > summary')) release()
   })
-  const observer = new ResizeObserver(() => following && toEnd())
+  const observer = new ResizeObserver(() => {
+    if (following) toEnd()
+    last = { top: scroller.scrollTop, height: scroller.scrollHeight }
+  })
   observer.observe(content)
   observer.observe(scroller)
   return toEnd

@@ -19,7 +19,7 @@ const PATHS = {
   shield: 'M12 3 5 6v6c0 4 3 7.5 7 9 4-1.5 7-5 7-9V6z',
   spinner: 'M12 4a8 8 0 1 1-8 8',
   stop: 'M7.5 7.5h9v9h-9z',
-  theme: 'M12 4a8 8 0 1 0 0 16 8 8 0 0 0 0-16zM12 4v16M12 9l4-3M12 14l7-5.5M12 19l8-6',
+  theme: 'M20 14A8 8 0 1 1 10 4a7 7 0 0 0 10 10z',
   tools: 'M4 4h6.5v6.5H4zM13.5 4H20v6.5h-6.5zM4 13.5h6.5V20H4zM16.75 13.5V20M13.5 16.75H20',
   trash: 'M5 7h14M10 7V4h4v3M7 7l1 13h8l1-13',
 }

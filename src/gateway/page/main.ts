@@ -126,7 +126,10 @@ void sidebar.refresh()
 for (;;) {
   await pause(POLL_MS)
   if (document.hidden) continue
+  const { instance } = state
   state = await fetchState()
+  // A new start may have another model, other rights and even another page.
+  if (state.instance !== instance) location.reload()
   draw()
   if (sidebar.busy) await sidebar.refresh()
 }

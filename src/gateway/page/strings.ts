@@ -21,13 +21,12 @@ const en = {
   unlock: 'Unlock',
 
   welcome: 'What shall we work on?',
-  welcomeHelp: (folder: string) =>
-    `Ferrule can read what is in **${folder}**, and asks before it changes or runs anything.`,
+  welcomeHelp: (folder: string) => `Ask about the code in **${folder}**, or give Ferrule a task.`,
   suggestions: ['Explain what this project does', 'What has changed since the last commit?', 'Find the TODO comments'],
   noModel: 'No model set',
   setupTitle: 'Choose a model to chat',
   setup:
-    'Put these in the environment or in a `.env` file, and start `ferrule web` again. Ollama, llama.cpp and any endpoint like OpenAI’s will do; a local one needs no key.',
+    'Put settings like these in the environment or in a `.env` file, and start `ferrule web` again. Any endpoint that is compatible with OpenAI’s will do.',
   tryTools: 'Try the tools, which need no model',
   message: 'Message',
   placeholder: 'Ask about your project…',
@@ -77,7 +76,7 @@ const en = {
   pick: 'Call anything by hand',
   pickHelp: 'Pick a tool, resource or prompt. Its form is made from its schema, and no model is involved.',
   serverStates: { idle: 'Idle', connecting: 'Connecting', ready: 'Ready', failed: 'Failed', disabled: 'Disabled' },
-  claimsReadOnly: 'Read-only',
+  claimsReadOnly: 'Marked read-only',
   action: { tool: 'Run', prompt: 'Get', resource: 'Read', template: 'Read' },
   asJson: 'Edit as JSON',
   definition: 'Definition',
@@ -86,6 +85,7 @@ const en = {
   noTraffic: 'Messages between Ferrule and its servers appear here.',
   filter: 'Filter the traffic',
   clear: 'Clear',
+  dismiss: 'Dismiss',
   directions: { send: 'Sent', receive: 'Received' },
   cut: (length: number) => `The start of ${length.toLocaleString('en')} characters`,
 
@@ -121,12 +121,11 @@ const zh: typeof en = {
   unlock: '解锁',
 
   welcome: '今天想做点什么？',
-  welcomeHelp: (folder) => `Ferrule 可以读取 **${folder}** 中的内容，修改文件或运行命令前会先征求你的同意。`,
+  welcomeHelp: (folder) => `询问 **${folder}** 中的代码，或交给 Ferrule 一项任务。`,
   suggestions: ['介绍一下这个项目', '上次提交后改了什么？', '找出所有 TODO 注释'],
   noModel: '未设置模型',
   setupTitle: '设置模型后即可对话',
-  setup:
-    '把以下变量写入环境或 `.env` 文件，然后重新启动 `ferrule web`。支持 Ollama、llama.cpp 以及任何兼容 OpenAI 的接口；本地模型无需密钥。',
+  setup: '参照下面的示例设置环境变量或 `.env` 文件，然后重新启动 `ferrule web`。支持任何兼容 OpenAI 的接口。',
   tryTools: '先试试工具，无需模型',
   message: '消息',
   placeholder: '问问你的项目…',
@@ -169,7 +168,7 @@ const zh: typeof en = {
   pick: '手动调用',
   pickHelp: '选择一个工具、资源或提示词。表单根据其 schema 生成，无需模型。',
   serverStates: { idle: '空闲', connecting: '连接中', ready: '就绪', failed: '失败', disabled: '已停用' },
-  claimsReadOnly: '只读',
+  claimsReadOnly: '标记为只读',
   action: { tool: '运行', prompt: '获取', resource: '读取', template: '读取' },
   asJson: '以 JSON 编辑',
   definition: '定义',
@@ -178,6 +177,7 @@ const zh: typeof en = {
   noTraffic: 'Ferrule 与各服务器之间的消息会显示在这里。',
   filter: '筛选消息',
   clear: '清空',
+  dismiss: '关闭',
   directions: { send: '发送', receive: '接收' },
   cut: (length) => `共 ${length.toLocaleString('zh')} 个字符，仅显示开头`,
 

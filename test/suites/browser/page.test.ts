@@ -99,6 +99,7 @@ test('the page', async (t) => {
 
     await say(page, plan('Run it', calls('run_command', { command: 'echo x > ran.txt' })))
     await see(page.locator('.ask'), 'echo x > ran.txt')
+    await page.getByRole('button', { name: 'Allow once' }).dispatchEvent('click', { detail: 2 })
     await press(page, 'Deny')
     await see(card(page, 'run_command'), 'Denied')
     assert.equal(existsSync(join(root, 'ran.txt')), false)
@@ -169,7 +170,7 @@ test('the page', async (t) => {
     await page.getByRole('link', { name: 'Tools' }).click()
     await see(page.getByRole('region', { name: 'travel' }), 'Ready')
     await page.getByRole('searchbox', { name: 'Search' }).fill('plan TRIP')
-    assert.deepEqual(await page.locator('.entry b').allInnerTexts(), ['travel__plan'])
+    assert.deepEqual(await page.locator('.entry b').allInnerTexts(), ['plan'])
     await page.locator('.entry').click()
     const result = page.getByRole('region', { name: 'Result' })
     await page.getByLabel('city').fill('Oslo')
@@ -194,7 +195,7 @@ test('the page', async (t) => {
 
   await t.test('questions, resources and prompts work by hand', async (t) => {
     const page = await open(t, address)
-    await pick(page, /^travel__book/)
+    await pick(page, /^book /)
     await press(page, 'Run')
     await page.getByLabel('Passenger').fill('Ada')
     await press(page, 'Submit')
@@ -237,7 +238,7 @@ test('the page', async (t) => {
     await see(page, 'tokens in')
     await check()
     await press(page, 'Menu')
-    await pick(page, /^travel__plan/)
+    await pick(page, /^plan /)
     await check()
     await press(page, 'Back to the list')
     await check()
@@ -289,6 +290,31 @@ test('the page', async (t) => {
     assert.deepEqual(await page.locator('.reply .markdown').allInnerTexts(), ['Heard: one', 'Heard: two'])
   })
 
+  await t.test(
+    'the view follows a long answer after an approval, but not once the reader has scrolled up',
+    async (t) => {
+      const page = await open(t, address)
+      const lines = 'A line.\n\n'.repeat(40)
+      const gap = () =>
+        page.locator('.chat .scroller').evaluate((view) => view.scrollHeight - view.scrollTop - view.clientHeight)
+      let release
+      const hold = new Promise((resolve) => {
+        release = resolve
+      })
+      const write = calls('write_file', { filePath: 'long.txt', content: lines })
+      await say(page, plan('Go on at length', write, { text: `${lines}Halfway.`, hold, ...calls('list_files') }, lines))
+      await press(page, 'Deny')
+      await see(page, 'Halfway.')
+      await until(async () => (await gap()) < 2)
+      await page.mouse.wheel(0, -300)
+      await until(async () => (await gap()) > 200)
+      release()
+      await see(page, 'tokens in')
+      await page.evaluate('new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))')
+      assert.ok((await gap()) > 1000)
+    },
+  )
+
   await t.test('a started project shows its log and can be stopped', async (t) => {
     const page = await open(t, address)
     await say(page, plan('Start', calls('start_project', { projectPath: '.', script: 'dev' }), 'Started'))
@@ -301,6 +327,17 @@ test('the page', async (t) => {
     await see(project, 'Stopped')
     await assert.rejects(fetch(url))
   })
+
+  await t.test(
+    'a gateway that others can reach shows nothing until the address with the token is opened',
+    async (t) => {
+      const exposed = await startWeb(t, { args: ['--allow-host', 'ferrule.example'] })
+      const page = await open(t, exposed.origin)
+      await see(page, 'it holds the token')
+      await page.goto(exposed.address)
+      await see(page, 'What shall we work on?')
+    },
+  )
 
   await t.test('with no model the page opens on the tools, and the chat says what to set', async (t) => {
     const bare = await startWeb(t, { withModel: false })

@@ -3,6 +3,8 @@ import { icon, iconButton } from '../icons.ts'
 import { t } from '../strings.ts'
 
 const DRAFT_KEY = 'draft'
+/** Well within the storage that browsers give a tab. */
+const MAX_DRAFT_CHARS = 1_000_000
 
 /** The box that messages are typed in. What is typed survives a reload, and a send that fails. */
 export class Composer {
@@ -28,7 +30,7 @@ export class Composer {
     this.#stop = iconButton('stop', t.stop, actions.stop, 'primary')
     this.element = h('form', { class: 'composer', submit }, this.#input, this.#send, this.#stop)
     this.#input.value = sessionStorage.getItem(DRAFT_KEY) ?? ''
-    this.#input.addEventListener('input', () => sessionStorage.setItem(DRAFT_KEY, this.#input.value))
+    this.#input.addEventListener('input', () => this.#save())
     this.#input.addEventListener('keydown', (event) => {
       if (isSubmitKey(event)) submit(event)
     })
@@ -52,6 +54,11 @@ export class Composer {
 
   #set(text: string): void {
     this.#input.value = text
-    sessionStorage.setItem(DRAFT_KEY, text)
+    this.#save()
+  }
+
+  #save(): void {
+    const text = this.#input.value
+    sessionStorage.setItem(DRAFT_KEY, text.length > MAX_DRAFT_CHARS ? '' : text)
   }
 }

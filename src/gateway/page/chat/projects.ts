@@ -9,9 +9,16 @@ import { t } from '../strings.ts'
 export class Projects {
   readonly element = h('div', { class: 'projects' })
   readonly #rows = new Map<string, (project: Project) => void>()
+  readonly #past: Set<string>
+
+  /** Those of `projects` that ended before the page was opened are left out. */
+  constructor(projects: Project[]) {
+    this.#past = new Set(projects.filter(({ state }) => state !== 'running').map(({ processId }) => processId))
+  }
 
   update(projects: Project[]): void {
     for (const project of projects) {
+      if (this.#past.has(project.processId)) continue
       if (!this.#rows.has(project.processId)) this.#rows.set(project.processId, this.#addRow(project))
       this.#rows.get(project.processId)?.(project)
     }
@@ -35,12 +42,13 @@ export class Projects {
     const stop = button(t.stop, () => api<Project>('POST', `projects/${processId}/stop`).then(draw, fail), {
       class: 'button small',
     })
-    const dismiss = iconButton('cross', t.clear, () => row.remove())
+    const dismiss = iconButton('cross', t.dismiss, () => row.remove())
     const row = h('section', { class: 'project', 'aria-label': command }, details, stop, dismiss)
     const draw = ({ state, exitCode, url = '' }: Project): void => {
       row.dataset.state = state
       fill(status, t.project[state], exitCode !== undefined && ` (${exitCode})`)
-      if (url !== address.textContent) fill(address, externalLink(url))
+      const live = state === 'running' ? url : ''
+      if (live !== address.textContent) fill(address, externalLink(live))
       stop.hidden = state !== 'running'
       dismiss.hidden = !stop.hidden
       readLog().catch(fail)

@@ -11,13 +11,16 @@ import { Composer } from './composer.ts'
 import { Projects } from './projects.ts'
 import { Transcript } from './transcript.ts'
 
-const SETTINGS = 'OPENAI_BASE_URL=http://localhost:11434/v1\nMODEL=qwen3\nOPENAI_API_KEY=…'
+const SETTINGS = {
+  Ollama: 'OPENAI_BASE_URL=http://localhost:11434\nMODEL=qwen3\nMODEL_API=ollama',
+  OpenAI: 'OPENAI_BASE_URL=https://api.openai.com/v1\nMODEL=gpt-5\nOPENAI_API_KEY=sk-…',
+}
 const RETRY_MS = 1000
 
 /** The chat half. Runs belong to the gateway: this only follows them, so leaving or reloading loses nothing. */
 export class ChatView {
   readonly element: HTMLElement
-  readonly projects = new Projects()
+  readonly projects: Projects
   /** The open conversation; undefined until a new one has its first message. */
   id: string | undefined
   readonly #state: State
@@ -33,6 +36,7 @@ export class ChatView {
 
   /** `onChange` hears of anything that changes the list of conversations. */
   constructor(state: State, onChange: () => void) {
+    this.projects = new Projects(state.projects)
     this.#state = state
     this.#onChange = onChange
     const scroller = h('div', { class: 'scroller' }, this.#page)
@@ -66,7 +70,8 @@ export class ChatView {
   #welcome(): Child {
     if (!this.#state.model) {
       const tools = h('a', { class: 'button primary', href: '#/tools' }, t.tryTools)
-      return [h('h2', {}, t.setupTitle), markdown(t.setup), codeBlock(SETTINGS, '', '.env'), tools]
+      const examples = Object.entries(SETTINGS).map(([name, text]) => codeBlock(text, '', name))
+      return [h('h2', {}, t.setupTitle), markdown(t.setup), examples, tools]
     }
     const suggestions = t.suggestions.map((text) => button(text, () => this.#send(text)))
     const folder = this.#state.folder.replace(/[!-/:-@[-`{-~]/g, '\\$&')
@@ -105,7 +110,11 @@ export class ChatView {
         }
         if (!this.#running) return this.#onChange()
       } catch (error) {
-        if (error instanceof Refusal && !signal.aborted) return this.#end(problem(error))
+        if (error instanceof Refusal && !signal.aborted) {
+          // The next message then starts a new conversation.
+          if (error.status === 404) this.id = undefined
+          return this.#end(problem(error))
+        }
       }
       await pause(RETRY_MS)
     }
@@ -152,6 +161,7 @@ export class ChatView {
         break
       default:
         this.#asks.apply(event)
+        this.#toEnd()
         if (document.activeElement === document.body) this.focus()
     }
   }

@@ -30,7 +30,7 @@ export class Traffic {
     }
     const controls =
       trusted && h('div', { class: 'controls' }, this.#filter, button(t.clear, clear, { class: 'button small' }))
-    const open = matchMedia('(min-width: 761px)').matches
+    const open = trusted && matchMedia('(min-width: 761px)').matches
     this.element = h('details', { class: 'traffic', open }, h('summary', {}, t.traffic), controls, scroller)
     this.#filter.addEventListener('input', () => {
       for (const row of this.#rows.children) this.#applyFilter(row)

@@ -94,7 +94,8 @@ export class ToolsView {
   #group({ name, state, error, revision, transport }: ServerState, entries: Entry[]): Child {
     const rows = entries.slice(0, MAX_LISTED).map((entry) => {
       const current = entry.kind === this.#picked?.kind && entry.name === this.#picked.name
-      const label = [h('b', {}, entry.name), h('span', {}, (entry.description ?? entry.title)?.slice(0, 200))]
+      const ownName = entry.name.startsWith(`${name}__`) ? entry.name.slice(name.length + 2) : entry.name
+      const label = [h('b', {}, ownName), h('span', {}, (entry.description ?? entry.title)?.slice(0, 200))]
       return button(label, () => this.#pick(entry), {
         class: 'entry',
         'aria-current': current && 'true',
