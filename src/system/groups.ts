@@ -1,5 +1,7 @@
 import { spawnSync } from 'node:child_process'
-import { readdirSync, readFileSync } from 'node:fs'
+
+// An import would load the file streams too, which delays every command that starts a server.
+const { readdirSync, readFileSync } = process.getBuiltinModule('node:fs')
 
 type Row = [pid: number, parent: number, group: number, isZombie?: boolean]
 

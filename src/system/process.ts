@@ -1,8 +1,10 @@
 import { type ChildProcess, type StdioOptions, spawn, spawnSync } from 'node:child_process'
-import { statSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { groupsBelow, liveGroups, signalGroup } from './groups.ts'
 import { windowsCommand } from './windows.ts'
+
+// An import would load the file streams too, which delays every command that starts a server.
+const { statSync } = process.getBuiltinModule('node:fs')
 
 const WINDOWS = process.platform === 'win32'
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
