@@ -1,6 +1,9 @@
-import { type ParseArgsConfig, parseArgs } from 'node:util'
+import type { ParseArgsConfig } from 'node:util'
 import { UsageError } from './exit.ts'
 import { didYouMean } from './suggest.ts'
+
+// An import would evaluate each of the module's lazy exports, which takes milliseconds.
+const { parseArgs } = process.getBuiltinModule('node:util')
 
 export type Options = NonNullable<ParseArgsConfig['options']>
 

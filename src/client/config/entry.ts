@@ -50,18 +50,19 @@ const ANCESTRY = 'FERRULE_STARTED_BY'
 
 export function createEntry(name: string, written: unknown, origin: Origin): ServerEntry {
   const { source } = origin
-  const fingerprint = fingerprintOf([name, written])
   const blame = (cause: unknown): Promise<never> =>
     Promise.reject(new ConfigError(`Server "${name}" in ${source}: ${messageOf(cause)}`, { cause }))
-  const entry = { name, source, fingerprint, summary: '', disabled: false, needsApproval: async () => false }
+  const entry = { name, source, fingerprint: '', summary: '', disabled: false, needsApproval: async () => false }
 
   let definition: Definition
   try {
+    entry.fingerprint = fingerprintOf([name, written])
     if (isObject(written)) Object.assign(entry, policyOf(written))
     definition = definitionOf(written)
   } catch (error) {
     return { ...entry, resolve: () => blame(error) }
   }
+  const { fingerprint } = entry
   const ancestry = origin.env[ANCESTRY]?.split(',') ?? []
   const request =
     origin.trusted || isHarmless(definition) ? undefined : { source, name, details: detailsOf(definition) }

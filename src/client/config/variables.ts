@@ -71,5 +71,7 @@ async function input(id: string, { env, inputs, askInput }: Scope): Promise<stri
   const label = typeof description === 'string' ? description : undefined
   const value = env[inputVariable(id)] || (await askInput?.({ id, description: label, password: !!password })) || preset
   if (typeof value === 'string') return value
-  throw new ConfigError(`\${input:${id}} has no value; set ${inputVariable(id)}, or run this at a terminal`)
+  throw new ConfigError(
+    `\${input:${id}} has no value; set ${inputVariable(id)}, or connect from a terminal to be asked`,
+  )
 }
