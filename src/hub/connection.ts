@@ -2,6 +2,7 @@ import { type Client, connect } from '../client/client.ts'
 import { AuthorizationError } from '../client/errors.ts'
 import type { ConnectOptions } from '../client/options.ts'
 import { messageOf, RpcError } from '../protocol/errors.ts'
+import type { JsonObject } from '../protocol/json.ts'
 import type { ListKind } from '../protocol/types.ts'
 import { Catalog, kindOf, LIST_FIELDS, type ListField } from './catalog.ts'
 import type { Guest } from './guest.ts'
@@ -105,6 +106,15 @@ export class Connection {
     }
     const stopping = ended.map(([, watch]) => watch.then((stop) => stop?.()).catch(report))
     await Promise.all([...this.#watches.values(), ...stopping])
+  }
+
+  announceRoots(): void {
+    this.notify('notifications/roots/list_changed')
+  }
+
+  /** Sends a notification if the server is there to hear it. */
+  notify(method: string, params?: JsonObject): void {
+    if (this.state === 'ready') this.client?.notify(method, params).catch((error) => this.#report(messageOf(error)))
   }
 
   /** Tries again if the entry itself was at fault, which is the one failure with no retry of its own. */

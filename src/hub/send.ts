@@ -46,6 +46,6 @@ export async function send(
   } finally {
     turns.leave(call, outcome)
     // A server that keeps roots now asks for them again, and so shows that each call must bring its own.
-    if (call.gaveRoots) client.notify('notifications/roots/list_changed').catch(() => {})
+    if (call.gaveRoots) connection.announceRoots()
   }
 }

@@ -1,14 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { INTERNAL_ERROR, RpcError } from '../protocol/errors.ts'
-import type { JsonObject } from '../protocol/json.ts'
+import { INTERNAL_ERROR, INVALID_REQUEST, RpcError } from '../protocol/errors.ts'
+import { canonical, type JsonObject } from '../protocol/json.ts'
 import type { LogMessage, Question } from '../protocol/types.ts'
 import type { ConnectionHost } from './connection.ts'
 import { type Guest, type GuestSession, isSameClient } from './guest.ts'
 import { type Call, Turns } from './turns.ts'
 import { Pulse } from './waiting.ts'
 
-/** How long a request for roots waits for a client that can be asked. */
-const ROOTS_WAIT_MS = 600_000
 /** Nothing tells when a server has acted on the roots that it was given, so the next call allows it a moment. */
 const ROOTS_SETTLE_MS = 50
 
@@ -19,13 +17,15 @@ export class Switchboard {
   owner: Guest | undefined
   /** The server has asked for roots outside any call. */
   keepsRoots = false
+  /** It did so when no client could be asked, and the next request is to bring them. */
+  lacksRoots = false
   /** When a guest last came; 0 if none has. */
   usedAt = 0
   /** The requests that are running or waiting here. */
   active = 0
   readonly sessions = new Map<GuestSession, Guest>()
   readonly #host: ConnectionHost
-  readonly #visited = new Pulse()
+  readonly #rootsGiven = new Pulse()
   #rootsWaiters = 0
 
   constructor(host: ConnectionHost) {
@@ -41,14 +41,26 @@ export class Switchboard {
   visit(guest: Guest): void {
     this.usedAt = Date.now()
     if (guest.session) this.sessions.set(guest.session, guest)
-    if (guest.session?.ask) this.#visited.fire()
   }
 
-  /** Answers a request for roots that came when nobody could be asked, before the call that brought them goes on. */
-  async offerRoots(guest: Guest): Promise<void> {
-    if (this.#rootsWaiters === 0) return
+  /** Asks a call's client for its roots. One that will not say has none, which is no reason to fail the call. */
+  async fetchRoots(call: Call): Promise<void> {
+    const { signal = new AbortController().signal } = call.options
+    const roots = await this.put(call, 'roots', { method: 'roots/list', params: {} }, signal).catch(() => ({
+      roots: [],
+    }))
+    signal.throwIfAborted()
+    call.guest = { ...call.guest, roots }
+  }
+
+  /** Gives the server the roots that a call has brought, if it lacks them or holds others, before the call goes on. */
+  async offerRoots(guest: Guest, announceChange: () => unknown): Promise<void> {
+    const held = this.owner?.roots
+    if (!this.lacksRoots && (!held || canonical(held) === canonical(guest.roots))) return
     this.owner = guest
-    this.#visited.fire()
+    this.lacksRoots = false
+    if (this.#rootsWaiters > 0) this.#rootsGiven.fire()
+    else announceChange()
     await sleep(ROOTS_SETTLE_MS)
   }
 
@@ -107,19 +119,23 @@ export class Switchboard {
 
   /** The server will keep the answer, so whoever gives it has the connection alone from then on. */
   async #askRoots(question: Question, signal: AbortSignal): Promise<JsonObject> {
-    const canAnswer = (guest: Guest | undefined): boolean => Boolean(guest?.roots ?? guest?.session?.ask)
-    const giver = (): Guest | undefined => (this.owner ? [this.owner] : [...this.sessions.values()]).findLast(canAnswer)
     this.keepsRoots = true
-    this.#rootsWaiters++
-    try {
-      if (!giver()) await this.#visited.until(() => giver() !== undefined, ROOTS_WAIT_MS, signal)
-    } finally {
-      this.#rootsWaiters--
+    const giver = this.owner ?? [...this.sessions.values()].findLast(({ session }) => session?.ask)
+    if (giver?.session?.ask) {
+      this.owner = { ...giver, roots: undefined }
+      try {
+        return await giver.session.ask(question, this.#host.name, signal)
+      } catch (error) {
+        // An HTTP client with no stream open can be asked only within a request.
+        if (!(error instanceof RpcError && error.code === INVALID_REQUEST)) throw error
+      }
     }
-    const guest = giver()
-    this.owner = guest ?? this.owner
-    const answer = guest?.roots ?? (await guest?.session?.ask?.(question, this.#host.name, signal))
-    if (!answer) throw new RpcError(INTERNAL_ERROR, 'No client of the hub has given its roots')
-    return answer
+    if (!this.owner?.roots) {
+      this.lacksRoots = true
+      this.#rootsWaiters++
+      // The server decides how long it waits. If it gives up, it is prompted to ask again when there are roots.
+      await this.#rootsGiven.next(Number.POSITIVE_INFINITY, signal).finally(() => this.#rootsWaiters--)
+    }
+    return this.owner?.roots as JsonObject
   }
 }

@@ -6,7 +6,7 @@ import { METHODS } from '../protocol/methods.ts'
 import { MODERN_REVISION } from '../protocol/revisions.ts'
 import type { Result, Tool } from '../protocol/types.ts'
 import { Connection, type ConnectionHost } from './connection.ts'
-import { type Guest, type GuestSession, isSameClient } from './guest.ts'
+import type { Guest, GuestSession } from './guest.ts'
 import { allowsTool } from './names.ts'
 import type { HubChange, HubLimits, HubOptions, HubRequestOptions, HubServer, ServerStatus } from './options.ts'
 import { send } from './send.ts'
@@ -82,12 +82,12 @@ export class Upstream implements ConnectionHost {
       switchboard.active++
       try {
         if (connection.state !== 'ready') await connection.settled(options.signal)
-        if (METHODS.get(method)?.mayAsk && this.#needsRoots(call)) await this.#fetchRoots(call)
+        if (this.#needsRoots(connection, call, method)) await switchboard.fetchRoots(call)
         if (!this.#fits(connection, call.guest) || (connection.state === 'closed' && !this.#closed)) {
           connection = this.home(call.guest)
           continue
         }
-        if (call.guest.roots) await switchboard.offerRoots(call.guest)
+        if (call.guest.roots) await switchboard.offerRoots(call.guest, () => connection.announceRoots())
         if (connection.state !== 'ready') throw this.unavailable(connection)
         const result = await send(connection, call, method, params)
         if (result) return result
@@ -100,12 +100,13 @@ export class Upstream implements ConnectionHost {
     }
   }
 
-  /** Passes a client's notification to the connections that are its alone. */
+  /** Passes a client's notification to the connection that serves it. */
   notify(guest: Guest, method: string, params?: JsonObject): void {
-    for (const { client, state, switchboard } of this.#pool) {
-      const { owner, sessions } = switchboard
-      const alone = owner ? isSameClient(owner, guest) : guest.session && sessions.has(guest.session)
-      if (alone && state === 'ready') void Promise.resolve(client?.notify(method, params)).catch(() => {})
+    for (const connection of this.#pool) {
+      const { switchboard } = connection
+      if (guest.session && switchboard.sessions.has(guest.session) && switchboard.admits(guest)) {
+        connection.notify(method, params)
+      }
     }
   }
 
@@ -154,14 +155,11 @@ export class Upstream implements ConnectionHost {
     await Promise.all(this.#retiring)
   }
 
-  #needsRoots({ guest, options }: Call): boolean {
-    const unreachable = guest.capabilities.roots && !guest.roots && !guest.session?.ask && options.onQuestion
-    return Boolean(unreachable) && this.#pool.some(({ switchboard }) => switchboard.keepsRoots)
-  }
-
-  async #fetchRoots(call: Call): Promise<void> {
-    const { onQuestion, signal = new AbortController().signal } = call.options
-    call.guest = { ...call.guest, roots: await onQuestion?.('roots', { method: 'roots/list' }, signal) }
+  /** Whether the server wants roots that its client can give only within a request. */
+  #needsRoots({ switchboard }: Connection, { guest }: Call, method: string): boolean {
+    if (!guest.capabilities.roots || guest.roots) return false
+    if (guest.session?.ask) return switchboard.lacksRoots
+    return METHODS.get(method)?.mayAsk === true && this.#pool.some((each) => each.switchboard.keepsRoots)
   }
 
   #fits({ founder, switchboard, client }: Connection, guest: Guest): boolean {

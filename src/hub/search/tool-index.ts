@@ -1,5 +1,6 @@
 import type { Tool } from '../../protocol/types.ts'
 import { type Fields, fieldsOf } from './fields.ts'
+import { chineseWordsOf, ideasOf } from './ideas.ts'
 import { Postings } from './postings.ts'
 import { termsOf } from './query.ts'
 import { piecesOf, stem, wordsOf } from './words.ts'
@@ -59,7 +60,8 @@ export class ToolIndex {
     let total = 0
     for (const term of this.#nameTerms[id] ?? []) {
       const idf = this.#postings.get(term)?.idf ?? 0
-      matched += idf * Math.min(1, terms.get(term) ?? 0)
+      const weights = [term, ...ideasOf(term)].map((each) => terms.get(each) ?? 0)
+      matched += idf * Math.min(1, Math.max(...weights))
       total += idf
     }
     return total > 0 ? matched / total : 0
@@ -69,15 +71,22 @@ export class ToolIndex {
 function indexOf(tools: readonly Tool[]): Postings {
   const postings = new Postings(tools.length)
   const known = new Map<string, number[]>()
+  const intern = (terms: string[]): number[] => terms.map((term) => postings.intern(term))
   const termIds = (word: string): number[] => {
     let ids = known.get(word)
     if (!ids) {
-      ids = [stem(word), ...piecesOf(word)].map((term) => postings.intern(term))
+      const root = stem(word)
+      const pieces = piecesOf(word)
+      ids = intern([root, ...pieces, ...(pieces.length > 0 ? ideasOf(root) : [])])
       known.set(word, ids)
     }
     return ids
   }
-  const documents = tools.map(fieldsOf).map((fields) => FIELDS.map(([field]) => wordsOf(fields[field]).map(termIds)))
+  const read = (text: string): number[][] => [
+    ...wordsOf(text).map(termIds),
+    ...chineseWordsOf(text).map(ideasOf).map(intern),
+  ]
+  const documents = tools.map(fieldsOf).map((fields) => FIELDS.map(([field]) => read(fields[field])))
   const usualLengths = FIELDS.map((_, at) => {
     const lengths = documents.map((fields) => fields[at]?.length ?? 0).filter((length) => length > 0)
     return lengths.reduce((sum, length) => sum + length, 0) / lengths.length

@@ -12,7 +12,8 @@ export class Guests {
   readonly #byClient = new WeakMap<ClientProfile, Guest>()
   readonly #bySession = new WeakMap<SessionHandle, Guest>()
 
-  of({ client, caller, session }: Context): Guest {
+  /** `greeting` marks the handshake, before whose end a client must not be asked anything. */
+  of({ client, caller, session }: Context, greeting: boolean): Guest {
     const known = this.#byClient.get(client)
     if (known) return known
     const capabilities = withoutTasks(client.capabilities)
@@ -25,7 +26,7 @@ export class Guests {
       session: session && (this.behind(session)?.session ?? sessionOf(session)),
     }
     if (session) this.#bySession.set(session, guest)
-    if (session && guest.session && client.revision !== MODERN_REVISION) {
+    if (session && guest.session && client.revision !== MODERN_REVISION && !greeting) {
       guest.session.ask = (question, _server, signal) => session.ask(question, signal)
       this.#byClient.set(client, guest)
     }

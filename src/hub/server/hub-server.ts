@@ -40,8 +40,8 @@ export function hubServer(hub: Hub, options: HubServerOptions = {}): McpServer {
   const watches = new Watches((uri) => server.resourceUpdated(uri))
   const onSubscribe = (uri: string): (() => void) => watches.hold(uri)
   const server = new McpServer({ name, version, limits, capabilities: CAPABILITIES, onSubscribe })
-  const viewOf = (ctx: Context): View => {
-    const guest = guests.of(ctx)
+  const viewOf = (ctx: Context, greeting = false): View => {
+    const guest = guests.of(ctx, greeting)
     return hub.viewOf(visible ? { ...guest, sees: (server, tool) => visible({ server, tool }, ctx) } : guest)
   }
 
@@ -49,7 +49,7 @@ export function hubServer(hub: Hub, options: HubServerOptions = {}): McpServer {
     switch (request.method) {
       case 'initialize':
       case 'server/discover':
-        return next().then((own) => greet(viewOf(ctx), own, ctx.signal))
+        return next().then((own) => greet(viewOf(ctx, true), own, ctx.signal))
       case 'resources/subscribe':
         return ctx.client.revision === MODERN_REVISION ? next() : watches.subscribe(viewOf(ctx), request.params, next)
       case 'subscriptions/listen':

@@ -1,0 +1,126 @@
+import assert from 'node:assert/strict'
+import { test } from 'node:test'
+import { connect } from 'ferrule/client'
+import { everyTransportAndEra } from '../support/links.ts'
+import { until } from '../support/processes.ts'
+import fixture from './fixture.ts'
+import { accept, FIXTURE, jsonOf, linked, names, openHub, serveHub, textOf } from './support.ts'
+
+const DOWNSTREAM = [
+  { over: 'http', era: 'legacy' },
+  { over: 'http', era: 'modern' },
+  { over: 'sse', era: 'legacy' },
+  { over: 'in process', era: 'modern' },
+]
+const handlers = {
+  onElicit: ({ message }) => accept(`re: ${message}`),
+  onSample: () => ({ role: 'assistant', model: 'none', content: { type: 'text', text: 'sampled' } }),
+  onRoots: () => [{ uri: 'file:///project' }],
+}
+
+/** All that a client can learn without changing the server. */
+async function survey(client) {
+  const plain = ({ ttlMs, cacheScope, resultType, _meta, ...result }) => ({
+    ...result,
+    cost: _meta?.['example.com/cost'],
+  })
+  const failure = (promise) => promise.then(assert.fail, ({ code, message, data }) => ({ code, message, data }))
+  return {
+    identity: [client.serverInfo, client.instructions],
+    tools: await client.listTools(),
+    prompts: await client.listPrompts(),
+    resources: await client.listResources(),
+    templates: await client.listResourceTemplates(),
+    echo: plain(await client.callTool('echo', { text: '漢🙂' }, { meta: { 'example.com/trace': 'abc' } })),
+    read: plain(await client.readResource('notes://day/friday')),
+    prompt: plain(await client.getPrompt('greet', { who: 'Ada' })),
+    completion: plain(
+      await client.complete({ ref: { type: 'ref/prompt', name: 'greet' }, argument: { name: 'who', value: 'G' } }),
+    ),
+    custom: plain(await client.request('example/custom', { value: 5 })),
+    errors: [
+      await failure(client.callTool('refuse')),
+      await failure(client.callTool('missing')),
+      await failure(client.readResource('notes://missing')),
+    ],
+  }
+}
+
+for (const upstream of everyTransportAndEra) {
+  test(`a bridge to ${upstream.name}`, async (t) => {
+    let hub
+    t.after(() => hub.close())
+    const target = await upstream.target(t, FIXTURE)
+    hub = openHub(t, [{ name: 'only', ...target, era: upstream.era }], { lazy: true })
+    const open = await serveHub(t, hub)
+
+    for (const downstream of DOWNSTREAM) {
+      await t.test(`loses nothing for a client on ${downstream.over}, ${downstream.era}`, async () => {
+        const changes = []
+        const client = await open({ ...downstream, ...handlers, onListChanged: (kind) => changes.push(kind) })
+        const direct = await connect({ server: fixture(), era: downstream.era, ...handlers })
+        assert.deepEqual(await survey(client), await survey(direct))
+        await direct.close()
+
+        const heard = []
+        const listeners = { onProgress: (step) => heard.push(step), onLog: (log) => heard.push(log) }
+        assert.equal(await textOf(client, 'work', {}, listeners), 'done')
+        assert.deepEqual(heard, [
+          { progress: 1, total: 2, message: 'half' },
+          { level: 'warning', data: 'working', logger: 'fixture' },
+        ])
+
+        const updates = []
+        const unsubscribe = await client.subscribe('notes://today', (uri) => updates.push(uri))
+        await client.callTool('touch')
+        await until(() => updates.includes('notes://today'))
+        await unsubscribe()
+
+        for (const listed of [true, false]) {
+          changes.length = 0
+          await client.callTool('toggle')
+          await until(() => changes.includes('tools'))
+          assert.equal(names(await client.listTools()).includes('added'), listed)
+        }
+
+        assert.deepEqual(await jsonOf(client, 'ask_all'), ['re: first', 'sampled', 'file:///project'])
+
+        const { cancelled } = await jsonOf(client, 'state')
+        const giveUp = new AbortController()
+        const hanging = assert.rejects(client.callTool('hang', {}, { signal: giveUp.signal }))
+        await until(async () => (await jsonOf(client, 'state')).running === 1)
+        giveUp.abort()
+        await hanging
+        await until(async () => (await jsonOf(client, 'state')).cancelled === cancelled + 1)
+        await client.close()
+      })
+    }
+  })
+}
+
+for (const era of ['legacy', 'modern']) {
+  test(`each client's capabilities reach a ${era} server, and no client gets another's list`, async (t) => {
+    const open = await serveHub(t, openHub(t, [linked('a', era), linked('b', era)]))
+    const plain = await open({ era: 'modern' })
+    const capable = await open({ era: 'legacy', onElicit: handlers.onElicit })
+    assert.ok(names(await capable.listTools()).includes('a__needs_forms'))
+    assert.ok(!names(await plain.listTools()).includes('a__needs_forms'))
+    assert.equal(await textOf(capable, 'b__needs_forms'), 'shown')
+  })
+
+  test(`a task, with its question, reaches a ${era} client`, async (t) => {
+    const open = await serveHub(t, openHub(t, [linked('a', 'modern')]))
+    const client = await open({ era, ...handlers })
+    const tasks = []
+    assert.equal(await textOf(client, 'job', {}, { onTask: (task) => tasks.push(task) }), 're: job')
+    assert.equal(tasks.length > 0, era === 'modern')
+  })
+}
+
+test("a legacy server's demand for a page visit becomes a question to a modern client", async (t) => {
+  const open = await serveHub(t, openHub(t, [linked('a', 'legacy')]))
+  const visited = []
+  const client = await open({ era: 'modern', onElicit: ({ url }) => visited.push(url) && { action: 'accept' } })
+  assert.equal(await textOf(client, 'sign_in'), 'signed in')
+  assert.deepEqual(visited, ['https://example.com/in'])
+})

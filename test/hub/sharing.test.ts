@@ -1,0 +1,150 @@
+// Several clients and one legacy server, which does not say whose call a question or a log line is about.
+import assert from 'node:assert/strict'
+import { realpathSync } from 'node:fs'
+import { join } from 'node:path'
+import { test } from 'node:test'
+import { pathToFileURL } from 'node:url'
+import { ROOT, tempDir, until } from '../support/processes.ts'
+import { accept, jsonOf, linked, openHub, serveHub, textOf } from './support.ts'
+
+async function share(t, limits, settings) {
+  const hub = openHub(t, [linked('a', 'legacy', settings)], { limits })
+  return { hub, open: await serveHub(t, hub), connections: () => hub.servers()[0].connections }
+}
+
+/** A client that records the questions it is asked. */
+async function asked(open, era, answer = (message) => accept(message)) {
+  const questions = []
+  const client = await open({ era, onElicit: ({ message }) => questions.push(message) && answer(message) })
+  return { client, questions }
+}
+
+for (const era of ['legacy', 'modern']) {
+  test(`${era}: of six clients that ask at once, each gets only its own questions`, async (t) => {
+    const { open } = await share(t)
+    const users = await Promise.all(Array.from({ length: 6 }, () => asked(open, era)))
+    for (const round of ['a', 'b']) {
+      const calls = users.map(({ client }, at) => jsonOf(client, 'ask', { tag: round + at, delayMs: 30 - at * 5 }))
+      for (const [at, { reply }] of (await Promise.all(calls)).entries()) assert.equal(reply, round + at)
+    }
+    for (const [at, { questions }] of users.entries()) assert.deepEqual(questions, [`a${at}`, `b${at}`])
+  })
+
+  test(`${era}: one client's parallel calls, questions and reconnections see one state`, async (t) => {
+    const { open, connections } = await share(t, { turnMs: 30_000 })
+    const { client } = await asked(open, era)
+    const counts = await Promise.all([
+      ...['x', 'y', 'z'].map(async (tag) => (await jsonOf(client, 'ask', { tag })).count),
+      ...[1, 2, 3].map(() => jsonOf(client, 'count')),
+    ])
+    assert.deepEqual(counts.sort(), [1, 2, 3, 4, 5, 6])
+    await client.close()
+    assert.equal(await textOf((await asked(open, era)).client, 'count'), '7')
+    assert.equal(connections(), 1)
+  })
+
+  test(`${era}: a client that never answers holds nobody up`, async (t) => {
+    const { open, connections } = await share(t, { turnMs: 20 })
+    const silent = await asked(open, era, () => new Promise(() => {}))
+    const other = await asked(open, era)
+    silent.client.callTool('ask', { tag: 'ignored' }).catch(() => {})
+    await until(() => silent.questions.length === 1)
+    assert.equal((await jsonOf(other.client, 'ask', { tag: 'mine' })).reply, 'mine')
+    assert.deepEqual([silent.questions, other.questions, connections()], [['ignored'], ['mine'], 2])
+  })
+
+  test(`${era}: two clients' roots never mix, on a server that keeps them`, async (t) => {
+    const entry = join(ROOT, 'node_modules/@modelcontextprotocol/server-filesystem/dist/index.js')
+    const open = await serveHub(t, openHub(t, [{ name: 'files', command: process.execPath, args: [entry] }]))
+    const folders = [tempDir(t), tempDir(t)].map((folder) => realpathSync(folder))
+    const clients = []
+    for (const folder of folders)
+      clients.push(await open({ era, onRoots: () => [{ uri: pathToFileURL(folder).href }] }))
+    for (const at of [0, 1, 0]) {
+      await until(async () => {
+        const allowed = await textOf(clients[at], 'list_allowed_directories')
+        assert.ok(!allowed.includes(folders[1 - at]))
+        return allowed.includes(folders[at])
+      })
+    }
+  })
+}
+
+test('a question amid a slow call of another client waits for that call to end', async (t) => {
+  const { open, connections } = await share(t, { turnMs: 20 })
+  const [slow, asker] = [await asked(open, 'legacy'), await asked(open, 'legacy')]
+  const hanging = slow.client.callTool('hang')
+  await until(async () => (await jsonOf(slow.client, 'state')).running === 1)
+  const asking = jsonOf(asker.client, 'ask', { tag: 'mine' })
+  await until(async () => (await jsonOf(slow.client, 'state')).running === 2)
+  await slow.client.callTool('release')
+  await hanging
+  assert.equal((await asking).reply, 'mine')
+  assert.deepEqual([slow.questions, connections()], [[], 1])
+})
+
+test('when a tool that never asked does so for two clients at once, neither is guessed at', async (t) => {
+  const { open } = await share(t)
+  const users = [await asked(open, 'legacy'), await asked(open, 'legacy')]
+  await users[0].client.callTool('ask', { quietly: true })
+  const askBoth = () =>
+    Promise.all(users.map(({ client }, at) => textOf(client, 'ask', { tag: `${at}`, delayMs: 300 }).catch(String)))
+  for (const refusal of await askBoth()) assert.match(refusal, /cannot tell which of its clients/)
+  await askBoth()
+  assert.deepEqual(
+    users.map(({ questions }) => questions),
+    [['0'], ['1']],
+  )
+})
+
+test("a log line goes to nobody while two clients' calls run, and progress to the right one", async (t) => {
+  const { open } = await share(t)
+  const heard = []
+  const [slow, other] = [await open({ era: 'legacy', onLog: (log) => heard.push(log) }), await open({ era: 'legacy' })]
+  const hanging = slow.callTool('hang', {}, { onProgress: (step) => heard.push(step) })
+  await until(async () => (await jsonOf(other, 'state')).running === 1)
+  const steps = []
+  await other.callTool('work', { tag: '!' }, { onProgress: ({ message }) => steps.push(message) })
+  await other.callTool('release')
+  await hanging
+  assert.deepEqual([heard, steps], [[], ['half!']])
+})
+
+test('isolated clients have their own state, in a capped pool, until they leave', async (t) => {
+  const { open, connections } = await share(t, { connections: 2 }, { isolate: true })
+  const [first, second] = [await open({ era: 'legacy' }), await open({ era: 'legacy' })]
+  assert.deepEqual([await textOf(first, 'count'), await textOf(second, 'count')], ['1', '1'])
+  for (const client of [first, second]) {
+    client.callTool('hang').catch(() => {})
+    await until(async () => (await jsonOf(client, 'state')).running === 1)
+  }
+  await assert.rejects(open({ era: 'legacy' }), /limits\.connections \(2\)/)
+  await first.close()
+  await until(() => connections() === 1)
+  assert.equal(await textOf(await open({ era: 'legacy' }), 'count'), '1')
+})
+
+test('a spare connection closes when idle, and the one last used keeps its state', async (t) => {
+  const { open, connections } = await share(t, { idleMs: 100 })
+  await (await asked(open, 'modern')).client.callTool('count')
+  const last = await open({ era: 'modern' })
+  await last.callTool('count')
+  await until(() => connections() === 1)
+  assert.equal(await textOf(last, 'count'), '2')
+})
+
+test("a program's own parties get their own questions", async (t) => {
+  const hub = openHub(t, [linked('a', 'legacy')], { capabilities: { elicitation: {} } })
+  const ask = (party) =>
+    jsonOf(
+      hub,
+      'ask',
+      { tag: party, delayMs: 10 },
+      { party, onQuestion: async (_key, { params }) => accept(party + params.message) },
+    )
+  const replies = await Promise.all(['x', 'y', 'x'].map(ask))
+  assert.deepEqual(
+    replies.map(({ reply }) => reply),
+    ['xx', 'yy', 'xx'],
+  )
+})

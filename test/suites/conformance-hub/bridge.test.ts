@@ -1,0 +1,38 @@
+// The official suite's required server scenarios, through `ferrule hub`, from each era to each era.
+import assert from 'node:assert/strict'
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, test } from 'node:test'
+import { problems, runServerConformance, serverScenarios } from '../../support/conformance.ts'
+import { ferrule, script, start, tempDir, until } from '../../support/processes.ts'
+
+/** A legacy question has no key, so these checks, which know the fixture's keys in advance, cannot cross. */
+const KNOW_THE_KEYS = ['sep-2322-elicitation-incomplete', 'sep-2322-ignore-unexpected-params']
+
+const CROSSINGS = [
+  { revision: '2025-11-25', upstream: 'legacy', excused: [] },
+  { revision: '2025-11-25', upstream: 'modern', excused: [] },
+  { revision: '2026-07-28', upstream: 'modern', excused: [] },
+  { revision: '2026-07-28', upstream: 'legacy', excused: KNOW_THE_KEYS },
+]
+
+describe('conformance through the hub', () => {
+  for (const { revision, upstream, excused } of CROSSINGS) {
+    test(`a ${revision} client and a ${upstream} server`, async (t) => {
+      const config = join(tempDir(t), 'servers.json')
+      // Only unscored scenarios use this tool, and a legacy server, having no tasks, keeps them waiting for minutes.
+      const deny = upstream === 'legacy' ? ['slow_compute'] : []
+      const fixture = { ...script('test/conformance/server.ts', '--stdio', '--era', upstream), deny }
+      writeFileSync(config, JSON.stringify({ mcpServers: { fixture } }))
+      const hub = start(t, ferrule('hub', '--http', '0', '--no-auth', '--config', config))
+      const url = await until(() => /http:\S+\/mcp/.exec(hub.stderr)?.[0])
+      await until(() => hub.stderr.includes(': ready'))
+      const { required } = serverScenarios(revision)
+      const results = await runServerConformance(t, url, revision)
+
+      for (const scenario of required) assert.ok(results.get(scenario)?.length > 0, `${scenario} ran`)
+      const found = required.flatMap((scenario) => problems(results.get(scenario)))
+      assert.deepEqual(found.map((problem) => problem.split(':')[0]).sort(), excused, found.join('\n'))
+    })
+  }
+})
