@@ -158,6 +158,21 @@ test('with and without the token', async (t) => {
   })
 })
 
+test('file tools do not reach stored conversations, even when the state folder is inside a root', async (t) => {
+  const root = tempDir(t)
+  const { owner, guest } = await startWeb(t, { args: ['--root', root], env: { FERRULE_HOME: join(root, 'state') } })
+  const { conversation } = (await owner.json('/chat', { message: 'My password is swordfish' })).body
+  const filePath = join(root, 'state', 'conversations', `${conversation}.jsonl`)
+  assert.ok(existsSync(filePath))
+  for (const [name, args] of [
+    ['read_file', { filePath }],
+    ['search', { query: 'password', includeIgnored: true }],
+  ]) {
+    const { body } = await guest.json('/mcp', rpc('tools/call', { name, arguments: args }))
+    assert.doesNotMatch(body.result.content[0].text, /swordfish/)
+  }
+})
+
 test('--no-auth gives everything to callers with no token', async (t) => {
   const { guest, token } = await startWeb(t, { args: ['--no-auth'] })
   assert.equal(token, undefined)
