@@ -17,7 +17,7 @@ function overlap(a: Set<string>, b: Set<string>): number {
 
 /** Why a model could take one tool for the other, if it could. */
 function likeness(a: Tool, b: Tool): string | undefined {
-  const letters = ({ name }: Tool): string => name.toLowerCase().replace(/[\W_]/g, '')
+  const letters = ({ name }: Tool): string => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '')
   if (letters(a) && letters(a) === letters(b)) return 'the names differ only in case or punctuation'
   if (a.description && a.description.trim() === b.description?.trim()) return 'the descriptions are the same'
   const [first, second] = [termsOf(a.description), termsOf(b.description)]
