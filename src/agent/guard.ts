@@ -1,4 +1,5 @@
 // The one gate that every call passes, whichever server it goes to.
+import type { Hub } from '../hub/hub.ts'
 import type { Route } from '../hub/options.ts'
 import type { JsonObject } from '../protocol/json.ts'
 import { matchesPattern } from '../system/patterns.ts'
@@ -30,9 +31,11 @@ interface Consent extends Pick<ApprovalRequest, 'kind' | 'preview' | 'always'> {
 export class Guard {
   readonly #allow: readonly string[]
   readonly #deny: readonly string[]
+  readonly #hub: Hub
   readonly #workspace: WorkspaceServer | undefined
 
-  constructor({ allow = [], deny = [], workspace }: Pick<AgentOptions, 'allow' | 'deny' | 'workspace'>) {
+  constructor({ allow = [], deny = [], hub, workspace }: AgentOptions) {
+    this.#hub = hub
     this.#allow = allow.map((rule) => rule.trim())
     this.#deny = deny.map((rule) => rule.trim())
     this.#workspace = workspace
@@ -66,7 +69,7 @@ export class Guard {
     const { flag, always } = scopeOf(call, route, need, command)
     const allowed =
       authority.grants.actions.has(always) ||
-      this.#allow.some((rule) => this.#fits(rule, call.name, route) || (rule === command && !isKeyword(rule)))
+      this.#allow.some((rule) => this.#fits(rule, call.name, route) || (rule === command && this.#isCommand(rule)))
     // A script's command is known only from its preview, and a deny rule must see it.
     const wanted = !allowed || (name === 'start_project' && this.#deny.length > 0)
     const preview = wanted ? await workspace?.preview(name, call.arguments, folders) : undefined
@@ -90,6 +93,12 @@ export class Guard {
 
   #fits(rule: string, name: string, route: Route): boolean {
     return isKeyword(rule) ? rule === this.needOf(route) : rule === route.server || matchesPattern(rule, name)
+  }
+
+  /** A rule that was meant for tools must not also let the shell run its text. */
+  #isCommand(rule: string): boolean {
+    const isPattern = rule.includes('*') && !rule.includes(' ')
+    return !isKeyword(rule) && !isPattern && !this.#hub.servers().some(({ name }) => name === rule)
   }
 
   /** Where allowing takes the exact command, denying also catches it with more arguments, or in a chain. */

@@ -68,6 +68,11 @@ test('allowing a command allows nothing that is added to it', async (t) => {
   assert.ok(!existsSync(join(dir, 'x')))
 })
 
+test("a server's name or a tool pattern is not also a command", async (t) => {
+  const { run } = await startGuarded(t, [shell('notes'), shell('notes__*')], { allow: ['notes', 'notes__*'] })
+  assert.deepEqual((await run()).statuses, ['denied', 'denied'])
+})
+
 test('a denied command is caught with more arguments, in a chain, or as a script, and nobody is asked', async (t) => {
   const start = call('start_project', { projectPath: '.', script: 'go' })
   const calls = [shell('echo  no more'), shell('echo a && echo no'), start, shell('echo nothing')]

@@ -195,6 +195,13 @@ test('an adjustment that does not help is neither repeated nor kept', async (t) 
   assert.deepEqual(endpoint.requests[2], endpoint.requests[0])
 })
 
+test("a gateway's error page changes nothing about the request", async (t) => {
+  const page = { status: 502, headers: { 'retry-after': '0' }, body: '<meta content="image/png">' }
+  const { endpoint, take } = await startModel(t, [page, 'Hi.'])
+  await take({ messages: FOREIGN })
+  assert.deepEqual(endpoint.requests[1], endpoint.requests[0])
+})
+
 const NO_TOOLS_HERE = refuse('Function tools with reasoning_effort are not supported. Please use /v1/responses.', {
   param: 'reasoning_effort',
 })

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
 import { pause } from '../../client/waiting.ts'
-import { asObject, asObjects } from '../json.ts'
+import { asObject, asObjects, parseJson } from '../json.ts'
 import { Address } from './address.ts'
 import { encodeBody } from './body.ts'
 import { chat } from './chat.ts'
@@ -30,7 +30,6 @@ const FIRST_WAIT_MS = 500
 const MAX_WAIT_MS = 60_000
 const LOOKUP_MS = 2000
 const WORTH_RETRYING: ModelErrorKind[] = ['rate_limit', 'server', 'interrupted', 'generation']
-const WORTH_ADJUSTING: ModelErrorKind[] = ['request', 'setup', 'server']
 
 /** A request as it goes out. */
 interface Encoded {
@@ -149,7 +148,9 @@ class Endpoint implements Model {
 
   /** The first adjustment that answers this refusal and makes a difference to the request. */
   #adjust(error: ModelError, request: ModelRequest, quirks: Set<Quirk>, sent: Encoded): Adjustment | undefined {
-    if (!WORTH_ADJUSTING.includes(error.kind)) return undefined
+    // Local servers answer 500 when a template cannot take the request. A gateway's error page says nothing about it.
+    const fromTemplate = error.kind === 'server' && error.status === 500 && parseJson(error.body) !== undefined
+    if (error.kind !== 'request' && error.kind !== 'setup' && !fromTemplate) return undefined
     return ADJUSTMENTS.find(
       ({ quirk, when }) =>
         when.test(error.body) && !this.#encode(request, new Set([...quirks, quirk])).body.equals(sent.body),

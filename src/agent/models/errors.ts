@@ -55,6 +55,8 @@ const MAX_SHOWN_CHARS = 600
 const OVERFLOW =
   /^413 |context_length_exceeded|exceed_context_size|model_context_window_exceeded|maximum context length|model's context length|range of input length|prompt is too long|input token count|model token limit|reduce the length|(than|exceeds) the (available )?context (length|size|window)/i
 
+export const NEEDS_RESPONSES = /(use|in) \/?v1\/responses|"param":\s*"reasoning_effort"/
+
 /** Tried in order on the status and the body. Limits by the minute come first, as they sound like overflows. */
 const CAUSES: [pattern: RegExp, kind: ModelErrorKind, remedy?: string][] = [
   [/^402 |insufficient_quota|"code":\s*"?1113\b/, 'quota', "Check the account's balance and plan."],
@@ -70,7 +72,7 @@ const CAUSES: [pattern: RegExp, kind: ModelErrorKind, remedy?: string][] = [
   [/--jinja/, 'setup', 'Start llama-server with --jinja.'],
   [/does not support tools/, 'setup', 'Choose a model that can call tools.'],
   [/requires more system memory/, 'setup', 'Set a smaller --context, or choose a smaller model.'],
-  [/v1\/responses|"param":\s*"reasoning_effort"/, 'setup', 'This model needs --api responses.'],
+  [NEEDS_RESPONSES, 'setup', 'This model needs --api responses.'],
   [
     /failed to parse grammar|schema conversion failed|array_above_max_length/i,
     'setup',

@@ -1,5 +1,6 @@
 // How endpoints differ. Nothing is guessed from a URL or a model's name: every request starts out the same, and
 // an endpoint's own refusal selects the adjustment. The encoders read the set of adjustments in force.
+import { NEEDS_RESPONSES } from './errors.ts'
 
 export type Quirk =
   | 'responses'
@@ -29,7 +30,7 @@ export interface Adjustment {
 export const ADJUSTMENTS: Adjustment[] = [
   {
     quirk: 'responses',
-    when: /v1\/responses|"param":\s*"reasoning_effort"/,
+    when: NEEDS_RESPONSES,
     notice: 'This model takes tools only through the Responses API, so that is used from now on.',
   },
   {

@@ -77,6 +77,8 @@ function encodeTurn(turn: Turn): JsonObject[] {
 function finish(response: JsonObject, streamed: JsonObject[], draft: Draft): void {
   const listed = asObjects(response.output)
   const output = listed.length > streamed.length ? listed : streamed
+  // Ollama has no fingerprint here, but it alone numbers its responses.
+  draft.fromOllama = /^resp_\d{1,6}$/.test(asText(response.id))
   const usage = asObject(response.usage)
   draft.count(usage.input_tokens, usage.output_tokens)
   const textOf = (type: string): string =>

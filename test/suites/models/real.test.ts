@@ -153,8 +153,10 @@ test('Ollama', async (t) => {
   await readsBothFiles(t, port, 'ollama', '/api/chat')
   for (const api of ['chat', 'responses', 'ollama']) await runsNoCutCall(t, port, api)
   await recoversFromOverflow(t, port, 'ollama', '--context', String(WINDOW))
-  await t.test('chat: what /v1 drops without a word is reported', async (t) => {
-    const { ofType } = await (await chatWith(t, port))('word '.repeat(3000))
-    assert.match(ofType('notice')[0].text, new RegExp(`window of ${WINDOW}.*dropped.*OLLAMA_CONTEXT_LENGTH`))
-  })
+  for (const api of ['chat', 'responses']) {
+    await t.test(`${api}: what /v1 drops without a word is reported`, async (t) => {
+      const { ofType } = await (await chatWith(t, port, '--api', api))('word '.repeat(3000))
+      assert.match(ofType('notice')[0].text, new RegExp(`window of ${WINDOW}.*dropped.*OLLAMA_CONTEXT_LENGTH`))
+    })
+  }
 })
