@@ -36,8 +36,10 @@ function networkError(cause: unknown, url: URL, mayHaveRun: boolean): TransientE
 }
 
 /** A carrier for one origin, with its own pool of sockets. */
-export async function nodeCarrier(origin: URL): Promise<Carrier> {
-  const http = origin.protocol === 'https:' ? await import('node:https') : await import('node:http')
+export function nodeCarrier(origin: URL): Carrier {
+  // An import would evaluate every lazy export, which on Node 24 loads a whole second HTTP client.
+  const http =
+    origin.protocol === 'https:' ? process.getBuiltinModule('node:https') : process.getBuiltinModule('node:http')
   // The global agent's options hold Node's own proxy settings, and any certificates that the host has added.
   const inherited = (http.globalAgent as Agent & { options?: object }).options
   const agent = new http.Agent({ ...inherited, keepAlive: true, timeout: IDLE_SOCKET_MS })

@@ -36,7 +36,7 @@ async function httpRoutes(target: HttpTarget & ClientOptions): Promise<Routes> {
     import('./http.ts'),
     import('./sse.ts'),
   ])
-  const carrier = target.fetch ? fetchCarrier(target.fetch) : await nodeCarrier(url)
+  const carrier = target.fetch ? fetchCarrier(target.fetch) : nodeCarrier(url)
   const links: Routes['links'] = new Map()
   if (target.transport !== 'sse')
     links.set('http', (events) => new HttpLink(new Endpoint(url, target, carrier), events))

@@ -1,5 +1,4 @@
 import type { ChildProcessWithoutNullStreams } from 'node:child_process'
-import { existsSync } from 'node:fs'
 import { idOfOversized, MAX_MESSAGE_BYTES } from '../../protocol/jsonrpc.ts'
 import { LineDecoder } from '../../protocol/lines.ts'
 import { baseEnvironment, spawnTree, stopTree } from '../../system/process.ts'
@@ -127,6 +126,7 @@ function lineDecoder(maxBytes: number, events: LinkEvents): LineDecoder {
 }
 
 function spawnFailure({ command, cwd }: StdioTarget, error: NodeJS.ErrnoException): ConnectionError {
+  const { existsSync } = process.getBuiltinModule('node:fs')
   let cause = error.message
   if (cwd !== undefined && !existsSync(cwd)) cause = `its working folder ${cwd} does not exist`
   else if (error.code === 'ENOENT') cause = 'no such program; install it, or give its full path and its args apart'
