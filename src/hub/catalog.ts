@@ -27,7 +27,7 @@ export class Catalog {
   readonly lists: Partial<Lists> = {}
   readonly #client: Client
   readonly #capabilities: ClientCapabilities
-  readonly #loading = new Map<ListField, Promise<void>>()
+  readonly #loading = new Map<ListField, { done: Promise<void>; since: number }>()
   readonly #outdated = new Set<ListField>()
 
   constructor(client: Client, capabilities: ClientCapabilities) {
@@ -38,7 +38,13 @@ export class Catalog {
   /** Whether a list can be served without asking the server: it is here, and any change would have been announced. */
   isCurrent(field: ListField): boolean {
     const offered = this.#client.capabilities[kindOf(field)]
-    return this.lists[field] !== undefined && !this.#loading.has(field) && (!offered || offered.listChanged === true)
+    const settled = !this.#loading.has(field) && !this.#outdated.has(field)
+    return this.lists[field] !== undefined && settled && (!offered || offered.listChanged === true)
+  }
+
+  /** How long a list has been on its way. */
+  pendingMs(field: ListField): number {
+    return Date.now() - (this.#loading.get(field)?.since ?? Date.now())
   }
 
   isWanted(field: ListField): boolean {
@@ -48,21 +54,30 @@ export class Catalog {
   /** Fetches a list, or joins the fetch under way. With `changed`, that one may be too early, so it is repeated. */
   load(field: ListField, changed = false): Promise<void> {
     if (changed) this.#outdated.add(field)
-    const loading = this.#loading.get(field) ?? this.#fetch(field).finally(() => this.#loading.delete(field))
+    const loading = this.#loading.get(field) ?? { done: this.#fetch(field), since: Date.now() }
     this.#loading.set(field, loading)
-    return loading
+    return loading.done
   }
 
   async #fetch<F extends ListField>(field: F): Promise<void> {
     const [kind, list] = SOURCES[field]
-    do {
-      this.#outdated.delete(field)
-      const options = { capabilities: this.#capabilities }
-      const { capabilities } = this.#client
-      // A server that declares nothing at all may still have tools.
-      const offered = capabilities[kind] ?? (kind === 'tools' && Object.keys(capabilities).length === 0)
-      const items = offered ? await list(this.#client, options) : []
-      if (canonical(items) !== canonical(this.lists[field])) this.lists[field] = items
-    } while (this.#outdated.has(field))
+    try {
+      do {
+        this.#outdated.delete(field)
+        const options = { capabilities: this.#capabilities }
+        const { capabilities } = this.#client
+        // A server that declares nothing at all may still have tools.
+        const offered = capabilities[kind] ?? (kind === 'tools' && Object.keys(capabilities).length === 0)
+        const items = await (offered ? list(this.#client, options) : [])
+        if (canonical(items) !== canonical(this.lists[field])) this.lists[field] = items
+      } while (this.#outdated.has(field))
+    } catch (error) {
+      // What there was is still served, and the next use tries again.
+      this.lists[field] ??= []
+      this.#outdated.add(field)
+      throw error
+    } finally {
+      this.#loading.delete(field)
+    }
   }
 }

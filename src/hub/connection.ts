@@ -1,7 +1,7 @@
 import { type Client, connect } from '../client/client.ts'
 import { AuthorizationError } from '../client/errors.ts'
 import type { ConnectOptions } from '../client/options.ts'
-import { messageOf, RpcError } from '../protocol/errors.ts'
+import { METHOD_NOT_FOUND, messageOf, RpcError } from '../protocol/errors.ts'
 import type { JsonObject } from '../protocol/json.ts'
 import type { ListKind } from '../protocol/types.ts'
 import { Catalog, kindOf, LIST_FIELDS, type ListField } from './catalog.ts'
@@ -41,9 +41,12 @@ export class Connection {
   since = Date.now()
   /** A list was served without this connection's part, so its arrival is news. */
   missed = false
+  /** The subscriptions by URI, each giving the way to end it. */
+  readonly watches = new Map<string, Promise<() => Promise<void>>>()
+  /** The deadline that the server's entry sets, if any. */
+  timeoutMs: number | undefined
   readonly #host: ConnectionHost
   readonly #catalogs = new Map<string, Catalog>()
-  readonly #watches = new Map<string, Promise<(() => unknown) | undefined>>()
   readonly #closing = new AbortController()
   readonly #changed = new Pulse()
   #failures = 0
@@ -77,14 +80,13 @@ export class Connection {
     return catalog
   }
 
-  /** Brings a list up to date, and announces a change. A list that cannot be had is reported, and counts as empty. */
+  /** Brings a list up to date, and announces a change. A list that cannot be had is reported. */
   async load(catalog: Catalog, field: ListField, changed = false): Promise<void> {
     const before = catalog.lists[field]
     try {
       await catalog.load(field, changed)
     } catch (error) {
       if (this.state === 'ready') this.#report(`Could not list ${field}: ${messageOf(error)}`)
-      catalog.lists[field] ??= []
     }
     if (!changed && catalog.lists[field] !== before && (before || this.missed)) this.#host.onChange(kindOf(field))
   }
@@ -93,19 +95,22 @@ export class Connection {
   async syncWatches(): Promise<void> {
     const { client } = this
     const { watchers } = this.#host
-    if (!client?.capabilities.resources?.subscribe || this.state !== 'ready') return
-    const report = (error: unknown): undefined => void this.#report(`Subscription failed: ${messageOf(error)}`)
-    const ended = [...this.#watches].filter(([uri]) => !watchers.has(uri))
-    for (const [uri] of ended) this.#watches.delete(uri)
+    if (!client || this.state !== 'ready') return
+    const ended = [...this.watches].filter(([uri]) => !watchers.has(uri))
+    for (const [uri] of ended) this.watches.delete(uri)
     for (const uri of watchers.keys()) {
-      if (this.#watches.has(uri)) continue
+      if (this.watches.has(uri)) continue
       const relay = (): void => {
         for (const listener of watchers.get(uri) ?? []) listener()
       }
-      this.#watches.set(uri, client.subscribe(uri, relay).catch(report))
+      const refusal = new RpcError(METHOD_NOT_FOUND, `Server "${this.#host.name}" offers no subscriptions`)
+      this.watches.set(
+        uri,
+        client.capabilities.resources?.subscribe ? client.subscribe(uri, relay) : Promise.reject(refusal),
+      )
     }
-    const stopping = ended.map(([, watch]) => watch.then((stop) => stop?.()).catch(report))
-    await Promise.all([...this.#watches.values(), ...stopping])
+    const stopping = ended.map(([, watch]) => watch.then((stop) => stop()))
+    await Promise.allSettled([...this.watches.values(), ...stopping])
   }
 
   announceRoots(): void {
@@ -139,13 +144,13 @@ export class Connection {
       else {
         const target = await this.#resolve()
         if (!target) return
+        this.timeoutMs = target.timeoutMs
         this.client = await connect(this.#wire(target))
       }
       const catalog = this.catalog(this.founder)
       await catalog?.load('tools', true).catch((error) => {
         if (!(error instanceof RpcError)) throw error
         this.#report(`Could not list tools: ${error.message}`)
-        catalog.lists.tools ??= []
       })
       this.error = undefined
       this.#become('ready')

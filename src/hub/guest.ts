@@ -19,6 +19,8 @@ export interface Guest {
   label: string
   info?: Implementation
   session?: GuestSession
+  /** It decides for itself how long to wait, and cancels; so no default deadline applies. */
+  patient?: boolean
   /** The roots of a guest that cannot be asked outside a call, once a server has shown that it keeps them. */
   roots?: JsonObject
   /** Whether the guest may use a server at all, and then one of its tools. */

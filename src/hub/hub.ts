@@ -42,7 +42,8 @@ export class Hub {
    */
   async ready(timeoutMs?: number): Promise<void> {
     const own = this.#own
-    const settled = (): boolean => own.upstreams.every((upstream) => upstream.home(own.guest).state !== 'connecting')
+    const settled = (): boolean =>
+      own.upstreams.every((upstream) => upstream.homeIfAny(own.guest)?.state !== 'connecting')
     await (timeoutMs === undefined ? own.gather() : this.#roster.changed.until(settled, timeoutMs))
   }
 
@@ -83,7 +84,9 @@ export class Hub {
 
   /** Calls a tool by the hub's name for it, waiting for its server if that is still connecting. */
   async callTool(name: string, args: JsonObject = {}, options: HubRequestOptions = {}): Promise<CallToolResult> {
-    return this.#own.callTool(await this.#own.find(name, options.signal), { name, arguments: args }, options)
+    const entry = await this.#own.find(name, options.signal)
+    const result = await this.#own.callTool(entry, { name, arguments: args }, options)
+    return Array.isArray(result.content) ? result : { ...result, content: [] }
   }
 
   /** Like `tools`, but waits for servers that are connecting and asks again those that announce no changes. */

@@ -24,6 +24,7 @@ export async function send(
   // A modern question is part of a result, and Streamable HTTP gives each call a stream of its own.
   const attributed = modern || client.transport === 'http'
   const options: RequestOptions = { capabilities: guest.capabilities, ...call.options }
+  if (guest.patient) options.timeoutMs = connection.timeoutMs ?? Number.POSITIVE_INFINITY
   if (modern) options.onQuestion = (key, question, signal) => switchboard.put(call, key, question, signal)
   else if (attributed) options.onQuestion = (_key, question, signal) => switchboard.askWithin(call, question, signal)
   // The rest is left to the switchboard, which knows of abandoned calls as the client does not.

@@ -68,7 +68,8 @@ export class Switchboard {
   async ask(question: Question, signal: AbortSignal): Promise<JsonObject> {
     const isRoots = question.method === 'roots/list'
     const call = isRoots && this.owner?.session?.ask ? undefined : await this.turns.askerOf(signal)
-    if (call) return this.askWithin(call, question, signal)
+    if (call)
+      return call.guest.session?.ask ? this.askWithin(call, question, signal) : this.#askAmong(call, question, signal)
     if (isRoots) return this.#askRoots(question, signal)
     const [session, ...others] = this.sessions.keys()
     if (session?.ask && others.length === 0) return session.ask(question, this.#host.name, signal)
@@ -108,6 +109,15 @@ export class Switchboard {
     const onNotification = this.turns.sole()?.options.onNotification
     if (onNotification) onNotification(method, params)
     else for (const session of this.#audience()) session.notify(method, params)
+  }
+
+  /** A modern client's answer comes back only to a running call. If that ends first, the question was a sibling's. */
+  async #askAmong(first: Call, question: Question, signal: AbortSignal): Promise<JsonObject> {
+    for (let call: Call | undefined = first; call; call = this.turns.siblingOf(first)) {
+      const answer = await Promise.race([this.askWithin(call, question, signal), this.turns.ended(call, signal)])
+      if (answer) return answer
+    }
+    throw new RpcError(INTERNAL_ERROR, 'The call that this question was about has ended')
   }
 
   /** With no call running, a message is about the server and is for all. Among several parties' calls it is for none. */

@@ -14,6 +14,7 @@ const MAX_HABITS = 10_000
 export interface Call {
   /** The tool, prompt or method. */
   subject: string
+  readOnly: boolean
   party: unknown
   guest: Guest
   options: HubRequestOptions
@@ -31,8 +32,8 @@ export class Turns {
   readonly #calls = new Set<Call>()
   /** Whether each subject has ever asked; absent until one of its calls has asked or succeeded. */
   readonly #asks = new Map<string, boolean>()
-  /** The calls not known to be quiet. */
-  readonly #holders = new Set<Call>()
+  /** The calls not known to be quiet, and since when they hold the turn. */
+  readonly #holders = new Map<Call, number>()
   readonly #ended = new Pulse()
   #held = 0
   #refusals = 0
@@ -47,16 +48,15 @@ export class Turns {
 
   /** Whether a call can start now and leave no doubt about questions. */
   isFree(call: Call): boolean {
-    return this.#asks.get(call.subject) === false || !this.#rival(call)
+    return this.#isQuiet(call) || !this.#rival(call)
   }
 
   /** Waits for the call's turn and enters it. False means that it needs another connection. */
   async enterInTurn(call: Call): Promise<boolean> {
-    const started = Date.now()
-    for (let rival = this.#rival(call); rival && !this.isFree(call); rival = this.#rival(call)) {
-      const expected = this.#asks.get(call.subject) || this.#asks.get(rival.subject)
+    for (let rival = this.#rival(call); rival && !this.#isQuiet(call); rival = this.#rival(call)) {
+      const expected = !rival.abandoned && (this.#asks.get(call.subject) || this.#asks.get(rival.subject))
       const patience = this.#turnMs * (expected && isSameClient(call.guest, rival.guest) ? LOOKALIKE_FACTOR : 1)
-      const left = started + patience - Date.now()
+      const left = (this.#holders.get(rival) ?? 0) + patience - Date.now()
       if (left <= 0 && expected) return false
       // Nothing says that either will ask, and most tools never do: a slow call is no reason to split the state.
       if (left <= 0) break
@@ -68,13 +68,13 @@ export class Turns {
 
   enter(call: Call): void {
     this.#calls.add(call)
-    if (this.#asks.get(call.subject) !== false) this.#holders.add(call)
+    if (!this.#isQuiet(call)) this.#holders.set(call, Date.now())
   }
 
   leave(call: Call, outcome: 'succeeded' | 'failed' | 'abandoned'): void {
     if (outcome === 'abandoned') {
       call.abandoned = true
-      this.#holders.add(call)
+      this.#holders.set(call, Date.now())
       setTimeout(() => this.leave(call, 'failed'), this.#turnMs / 2).unref()
     } else {
       this.#calls.delete(call)
@@ -83,6 +83,16 @@ export class Turns {
       }
     }
     this.#ended.fire()
+  }
+
+  /** Resolves when a call has ended. */
+  async ended(call: Call, signal: AbortSignal): Promise<void> {
+    await this.#ended.until(() => call.abandoned || !this.#calls.has(call), Number.POSITIVE_INFINITY, signal)
+  }
+
+  /** Another running call of the same party. */
+  siblingOf({ party }: Call): Call | undefined {
+    return [...this.#calls].findLast((call) => call.party === party && !call.abandoned)
   }
 
   /** The newest call, if all in flight are one party's. */
@@ -106,7 +116,7 @@ export class Turns {
     const likely = suspects.filter((call) => this.#holders.has(call))
     for (const call of asker && likely.length > 0 ? likely : suspects) {
       this.#learn(call.subject, true)
-      if (this.#calls.has(call)) this.#holders.add(call)
+      if (this.#calls.has(call) && !this.#holders.has(call)) this.#holders.set(call, Date.now())
     }
     if (!asker) {
       // The refusal may end the very call that raised a held question, so that one is refused too.
@@ -120,9 +130,20 @@ export class Turns {
     return likely.findLast((call) => !call.abandoned) ?? asker
   }
 
+  /** A wrong answer here costs a refused question, never a misdelivered one, so a tool's own hint will do. */
+  #isQuiet({ subject, readOnly }: Call): boolean {
+    return !(this.#asks.get(subject) ?? !readOnly)
+  }
+
+  /** Another party's call that holds the turn: one that is known to ask, or else the oldest. */
   #rival(call: Call): Call | undefined {
-    for (const other of this.#holders) if (other.party !== call.party) return other
-    return undefined
+    let rival: Call | undefined
+    for (const other of this.#holders.keys()) {
+      if (other.party === call.party) continue
+      if (this.#asks.get(other.subject)) return other
+      rival ??= other
+    }
+    return rival
   }
 
   #learn(subject: string, asks: boolean): void {

@@ -12,6 +12,8 @@ import type { HubChange, HubLimits, HubOptions, HubRequestOptions, HubServer, Se
 import { send } from './send.ts'
 import type { Call } from './turns.ts'
 
+/** A full pool takes no connection away from a client that has used it this recently. */
+const IN_USE_MS = 60_000
 const DEFAULT_LIMITS: HubLimits = { connections: 16, idleMs: 600_000, turnMs: 2000 }
 
 /**
@@ -71,10 +73,33 @@ export class Upstream implements ConnectionHost {
     return this.#enter(found ?? this.#open(guest), guest)
   }
 
+  /** The same, or undefined when the pool is full: that must not keep a guest from the other servers. */
+  homeIfAny(guest: Guest): Connection | undefined {
+    try {
+      return this.home(guest)
+    } catch {
+      return undefined
+    }
+  }
+
   /** Sends a request on the guest's connection, and leads the server's questions back to that guest. */
-  async request(guest: Guest, method: string, params: JsonObject, options: HubRequestOptions): Promise<Result> {
+  async request(
+    guest: Guest,
+    method: string,
+    params: JsonObject,
+    options: HubRequestOptions,
+    tool?: Tool,
+  ): Promise<Result> {
     const subject = typeof params.name === 'string' ? `${method} ${params.name}` : method
-    const call: Call = { subject, party: options.party ?? options.onQuestion ?? guest, guest, options, questions: 0 }
+    const readOnly = tool?.annotations?.readOnlyHint === true
+    const call: Call = {
+      subject,
+      readOnly,
+      party: options.party ?? options.onQuestion ?? guest,
+      guest,
+      options,
+      questions: 0,
+    }
     let connection = this.home(guest)
     // While a call waits, the server may become another client's, or turn out to be modern.
     for (let overflow = false; ; ) {
@@ -111,15 +136,22 @@ export class Upstream implements ConnectionHost {
   }
 
   /** Calls `listener` whenever the server says that a resource has changed, until the result is called. */
-  async watch(uri: string, listener: () => void): Promise<() => Promise<void>> {
+  async watch(guest: Guest, uri: string, listener: () => void): Promise<() => Promise<void>> {
+    const home = this.home(guest)
+    await home.settled()
     const sync = async (): Promise<void> => void (await Promise.all(this.#pool.map((each) => each.syncWatches())))
     const listeners = this.watchers.get(uri) ?? new Set()
-    this.watchers.set(uri, listeners.add(listener))
-    await sync()
-    return () => {
+    const stop = (): Promise<void> => {
       if (listeners.delete(listener) && listeners.size === 0) this.watchers.delete(uri)
       return sync()
     }
+    this.watchers.set(uri, listeners.add(listener))
+    await sync()
+    await home.watches.get(uri)?.catch(async (error) => {
+      await stop()
+      throw error
+    })
+    return stop
   }
 
   status(): ServerStatus {
@@ -189,6 +221,10 @@ export class Upstream implements ConnectionHost {
   /** Another connection for a call whose turn did not come. A session stays there, so that its state is in one place. */
   #overflow(call: Call, again: boolean): Connection {
     const { guest } = call
+    this.hub.onDiagnostic?.(
+      `Another client's call may ask a question, so ${call.subject} gets its own connection`,
+      this.name,
+    )
     const isSpare = (connection: Connection): boolean =>
       this.#fits(connection, guest) && connection.switchboard.active === 0 && connection.switchboard.turns.isFree(call)
     const spare = again ? undefined : this.#pool.find(isSpare)
@@ -201,13 +237,15 @@ export class Upstream implements ConnectionHost {
 
   #open(guest: Guest): Connection {
     if (this.#closed) throw new ConnectionError(`Server "${this.name}" was closed`, { mayHaveRun: false })
+    const isInUse = ({ state, switchboard: { active, sessions, usedAt } }: Connection): boolean =>
+      active > 0 || ((sessions.size > 0 || state === 'connecting') && Date.now() - usedAt < IN_USE_MS)
     const [oldest] = this.#pool
-      .filter(({ switchboard }) => switchboard.active === 0)
+      .filter((each) => !isInUse(each))
       .sort((a, b) => a.switchboard.usedAt - b.switchboard.usedAt)
     const full = this.#pool.length >= this.#limits.connections
     if (full && !oldest) {
       const limit = `limits.connections (${this.#limits.connections})`
-      throw new ConnectionError(`Every connection to "${this.name}" is busy; try again, or raise ${limit}`, {
+      throw new ConnectionError(`Every connection to "${this.name}" is in use; try later, or raise ${limit}`, {
         mayHaveRun: false,
       })
     }

@@ -47,7 +47,8 @@ export class View {
   directory<F extends ListField>(field: F, served = false): Directory<F> {
     const parts: Part<F>[] = []
     for (const upstream of this.upstreams) {
-      const connection = upstream.home(this.guest)
+      const connection = upstream.homeIfAny(this.guest)
+      if (!connection) continue
       const catalog = connection.state === 'failed' ? undefined : connection.catalog(this.guest)
       const items = catalog?.lists[field] as Part<F>['items'] | undefined
       if (items) parts.push({ upstream, items })
@@ -62,12 +63,11 @@ export class View {
   /** Waits for the servers that are connecting, but not for long once any is ready. */
   async gather(signal?: AbortSignal): Promise<void> {
     for (;;) {
-      const connections = this.upstreams.map((upstream) => upstream.home(this.guest))
+      const connections = this.upstreams.flatMap((upstream) => upstream.homeIfAny(this.guest) ?? [])
       const since = (state: string): number[] => connections.filter((c) => c.state === state).map((c) => c.since)
       const [connecting, ready] = [since('connecting'), since('ready')]
       if (connecting.length === 0) return
       const begun = Math.max(...connecting)
-      // Servers that were ready before these began say nothing of how long a start takes.
       const latest = Math.max(...ready)
       const deadline = ready.length > 0 ? Math.max(latest, begun) + STRAGGLER_MS : begun + FIRST_SERVER_MS
       if (Date.now() >= deadline) return
@@ -111,7 +111,7 @@ export class View {
   async callTool(entry: Entry<'tools'>, params: JsonObject, options: HubRequestOptions): Promise<CallToolResult> {
     const { upstream, item } = entry
     const named = params.name === item.name ? params : { ...params, name: item.name }
-    const result = (await upstream.request(this.guest, 'tools/call', named, options)) as CallToolResult
+    const result = (await upstream.request(this.guest, 'tools/call', named, options, item)) as CallToolResult
     if (!Array.isArray(result.content) || !result.content.some(isLink) || this.bridged) return result
     return { ...result, content: await Promise.all(result.content.map((block) => this.#relink(upstream, block))) }
   }
@@ -149,8 +149,7 @@ export class View {
 
   async watch(uri: string, listener: () => void): Promise<() => Promise<void>> {
     const { upstream, uri: own } = await this.locate(uri)
-    await upstream.home(this.guest).settled()
-    return upstream.watch(own, listener)
+    return upstream.watch(this.guest, own, listener)
   }
 
   /** The server that has a resource or a template, and its own URI for it. */
@@ -168,6 +167,8 @@ export class View {
 
   /** The servers that list a URI; failing that, those with a template for it; failing that, for its scheme. */
   async #holders(uri: string, signal?: AbortSignal): Promise<Upstream[]> {
+    const known = this.directory('resources').entries.get(uri)
+    if (known) return [known.upstream]
     await this.gather(signal)
     await this.#refresh(['resources', 'resourceTemplates'], STRAGGLER_MS, signal)
     const [resources, templates] = [this.directory('resources'), this.directory('resourceTemplates')]
@@ -176,8 +177,6 @@ export class View {
         ...resources.parts.filter(({ items }) => items.some((item) => fits(String(item.uri)))),
         ...templates.parts.filter(({ items }) => items.some((item) => fits(String(item.uriTemplate)))),
       ].map(({ upstream }) => upstream)
-    const listed = resources.entries.get(uri)
-    if (listed) return [listed.upstream]
     const scheme = uri.slice(0, uri.indexOf(':') + 1)
     let holders = listing((other) => other === uri)
     if (holders.length === 0) holders = templates.matching(uri)
@@ -220,12 +219,18 @@ export class View {
   /** Fetches the lists that may be out of date, waiting no longer than `waitMs` for them. */
   async #refresh(fields: ListField[], waitMs: number, signal?: AbortSignal, upstreams = this.upstreams): Promise<void> {
     const { changed } = this.#roster
+    // With one server there is nobody else to serve meanwhile.
+    const patience = upstreams.length === 1 ? ROUTE_MS : waitMs
     let pending = 0
     for (const upstream of upstreams) {
-      const connection = upstream.home(this.guest)
-      const catalog = connection.state === 'ready' ? connection.catalog(this.guest) : undefined
+      const connection = upstream.homeIfAny(this.guest)
+      const catalog = connection?.state === 'ready' && connection.catalog(this.guest)
       for (const field of fields) {
         if (!catalog || catalog.isCurrent(field)) continue
+        if (catalog.pendingMs(field) >= patience) {
+          connection.missed = true
+          continue
+        }
         pending++
         void connection.load(catalog, field).then(() => {
           pending--
@@ -233,8 +238,7 @@ export class View {
         })
       }
     }
-    // With one server there is nobody else to serve meanwhile.
-    await changed.until(() => pending === 0, upstreams.length === 1 ? ROUTE_MS : waitMs, signal)
+    await changed.until(() => pending === 0, patience, signal)
   }
 
   #shows(entry: Entry<'tools'> | undefined): boolean {

@@ -148,3 +148,26 @@ test("a program's own parties get their own questions", async (t) => {
     ['xx', 'yy', 'xx'],
   )
 })
+
+test("a modern connection's question survives the end of the sibling call that carried it", async (t) => {
+  const { open, connections } = await share(t)
+  const client = await open({
+    over: 'in process',
+    era: 'modern',
+    onElicit: async ({ message }) => (await client.callTool('release')) && accept(message),
+  })
+  const asking = jsonOf(client, 'ask', { tag: 'mine', delayMs: 200 })
+  assert.equal(await textOf(client, 'hang'), 'released')
+  assert.deepEqual([(await asking).reply, connections()], ['mine', 1])
+})
+
+test('a full pool keeps nobody from the other servers', async (t) => {
+  const hub = openHub(t, [linked('a', 'legacy', { isolate: true }), linked('b', 'legacy')], {
+    limits: { connections: 1 },
+  })
+  const open = await serveHub(t, hub)
+  const [first, second] = [await open({ era: 'legacy' }), await open({ era: 'legacy' })]
+  assert.equal(await textOf(second, 'b__count'), '1')
+  await assert.rejects(second.callTool('a__count'), /limits\.connections \(1\)/)
+  assert.equal(await textOf(first, 'a__count'), '1')
+})

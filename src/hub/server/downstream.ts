@@ -23,6 +23,7 @@ export class Guests {
       profile: profileOf(capabilities, user),
       label: `${user} ${client.info?.name}`,
       info: client.info,
+      patient: true,
       session: session && (this.behind(session)?.session ?? sessionOf(session)),
     }
     if (session) this.#bySession.set(session, guest)
@@ -64,8 +65,6 @@ export function relayTo(ctx: Context, guest: Guest): HubRequestOptions {
   const { revision, logLevel } = ctx.client
   return {
     signal: ctx.signal,
-    // The client decides how long it waits, and cancels.
-    timeoutMs: Number.POSITIVE_INFINITY,
     party: guest.session ?? ctx,
     logLevel: revision === MODERN_REVISION ? logLevel : undefined,
     onQuestion: (key, question) => ctx.ask(key, question),

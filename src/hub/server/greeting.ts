@@ -18,7 +18,7 @@ export async function greet(view: View, own: Result, signal: AbortSignal): Promi
   if (!bridged) {
     await view.gather(signal)
     const sections = view.upstreams.flatMap((upstream) => {
-      const instructions = upstream.home(guest).client?.instructions
+      const instructions = upstream.homeIfAny(guest)?.client?.instructions
       const naming = upstream.prefix && `The names of its tools and prompts start with ${upstream.prefix}.\n\n`
       return instructions ? `# Server "${upstream.name}"\n\n${naming}${instructions}` : []
     })

@@ -4,6 +4,7 @@ import { isObject, type JsonObject } from '../../protocol/json.ts'
 import { METHODS } from '../../protocol/methods.ts'
 import { META, MODERN_REVISION } from '../../protocol/revisions.ts'
 import type { ElicitParams, Result, Tool } from '../../protocol/types.ts'
+import { FERRULE_VERSION } from '../../protocol/version.ts'
 import type { Context } from '../../server/context.ts'
 import type { ServerOptions } from '../../server/options.ts'
 import { McpServer } from '../../server/server.ts'
@@ -35,7 +36,7 @@ const MAX_PAGE_VISITS = 3
 
 /** The hub as one MCP server, to serve like any other. Closing it leaves the hub open. */
 export function hubServer(hub: Hub, options: HubServerOptions = {}): McpServer {
-  const { name = 'ferrule-hub', version = '0.1.0', limits, visible } = options
+  const { name = 'ferrule-hub', version = FERRULE_VERSION, limits, visible } = options
   const guests = new Guests()
   const watches = new Watches((uri) => server.resourceUpdated(uri))
   const onSubscribe = (uri: string): (() => void) => watches.hold(uri)

@@ -38,7 +38,7 @@ export async function search(view: View, args: unknown, signal: AbortSignal): Pr
   const tools = view
     .search(query, limit)
     .map(({ name, description, inputSchema, annotations }) => ({ name, description, inputSchema, annotations }))
-  const down = view.upstreams.filter((upstream) => upstream.home(view.guest).state !== 'ready')
+  const down = view.upstreams.filter((upstream) => upstream.homeIfAny(view.guest)?.state !== 'ready')
   const found = { tools, unavailableServers: down.length > 0 ? down.map(({ name }) => name) : undefined }
   return { content: [{ type: 'text', text: JSON.stringify(found) }], structuredContent: found }
 }

@@ -49,12 +49,17 @@ export class Watches {
   async #open(view: View, asked: unknown): Promise<() => void> {
     // Also when another client has the subscription already: this one may not see that server.
     const { upstream, uri: own } = await view.locate(asked)
-    await upstream.home(view.guest).settled()
     const uri = asked as string
-    const watch = this.#watches.get(uri) ?? { holds: 0, stopping: upstream.watch(own, () => this.#onUpdate(uri)) }
+    const watch = this.#watches.get(uri) ?? {
+      holds: 0,
+      stopping: upstream.watch(view.guest, own, () => this.#onUpdate(uri)),
+    }
     this.#watches.set(uri, watch)
     const release = this.hold(uri)
-    await watch.stopping
+    await watch.stopping.catch((error) => {
+      release()
+      throw error
+    })
     return release
   }
 }
