@@ -25,7 +25,7 @@ await build({
   entryPoints: outputs.map((file) => file.replace('dist/', 'src/').replace(/\.js$/, '.ts')),
   outbase: 'src',
   outdir: 'dist',
-  // As deep as the source files that find dist/page and package.json from their own URL.
+  // As deep as the source files that find dist/page from their own URL.
   chunkNames: 'chunks/[name]-[hash]',
   bundle: true,
   splitting: true,

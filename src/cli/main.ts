@@ -45,10 +45,7 @@ const isHelp = (word: string): boolean => word === '--help' || word === '-h'
 async function main([name, ...args]: string[]): Promise<number | undefined> {
   if (name === 'help' && args[0]) return main([args[0], '--help'])
   if (name === undefined || name === 'help' || isHelp(name)) return show(HELP)
-  if (name === '--version' || name === '-v') {
-    const { readFile } = await import('node:fs/promises')
-    return show(JSON.parse(await readFile(new URL('../../package.json', import.meta.url), 'utf8')).version)
-  }
+  if (name === '--version' || name === '-v') return show((await import('../protocol/version.ts')).FERRULE_VERSION)
   if (!COMMANDS.has(name)) {
     const { didYouMean } = await import('./suggest.ts')
     const problem = name.startsWith('-') ? 'The command comes before its options.' : `There is no command "${name}".`

@@ -2,10 +2,11 @@
 import { isObject, type JsonObject, stringify } from '../protocol/json.ts'
 import { META, MODERN_REVISION, TASKS_EXTENSION } from '../protocol/revisions.ts'
 import type { ClientCapabilities, Implementation, LogLevel } from '../protocol/types.ts'
+import { FERRULE_VERSION } from '../protocol/version.ts'
 import type { Call } from './call.ts'
 import type { ClientOptions, RequestOptions } from './options.ts'
 
-const DEFAULT_INFO: Implementation = { name: 'ferrule', version: '0.1.0' }
+const DEFAULT_INFO: Implementation = { name: 'ferrule', version: FERRULE_VERSION }
 /** These describe one hop. In `_meta` that a proxy passes on, they are the previous hop's. */
 const HOP_KEYS: string[] = [
   'progressToken',

@@ -1,4 +1,5 @@
 import type { JsonObject } from '../protocol/json.ts'
+import { FERRULE_VERSION } from '../protocol/version.ts'
 import type { Context } from '../server/context.ts'
 import { McpServer } from '../server/server.ts'
 import { CATALOG, inputSchemaOf } from './catalog.ts'
@@ -24,7 +25,7 @@ export class WorkspaceServer extends McpServer {
   #projects: Projects | undefined
 
   constructor(options: WorkspaceOptions) {
-    super({ name: 'ferrule', title: 'Ferrule workspace', version: '0.1.0' })
+    super({ name: 'ferrule', title: 'Ferrule workspace', version: FERRULE_VERSION })
     this.roots = (options.roots ?? ['.']).map(realFolder)
     this.#options = options
     for (const [name, tool] of CATALOG) {
