@@ -1,4 +1,4 @@
-import { spawnSync } from 'node:child_process'
+import { type ChildProcess, spawn, spawnSync } from 'node:child_process'
 
 // An import would load the file streams too, which delays every command that starts a server.
 const { readdirSync, readFileSync } = process.getBuiltinModule('node:fs')
@@ -12,6 +12,14 @@ export function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean 
   } catch {
     return false
   }
+}
+
+/** Starts a shell that ends a group if we die with no chance to, as by SIGKILL. Its input closes when we do. */
+export function guardGroup(group: number): ChildProcess {
+  const line = `read _; kill -s TERM -- -${group} && sleep 2 && kill -s KILL -- -${group}`
+  const guard = spawn('/bin/sh', ['-c', line], { env: {}, stdio: ['pipe', 'ignore', 'ignore'], detached: true })
+  // An image with no shell goes unguarded.
+  return guard.on('error', () => {})
 }
 
 /** The groups that still run something. The dead answer signals too, until an init collects them, if it ever does. */

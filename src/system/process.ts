@@ -1,6 +1,6 @@
 import { type ChildProcess, type StdioOptions, spawn, spawnSync } from 'node:child_process'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { groupsBelow, liveGroups, signalGroup } from './groups.ts'
+import { groupsBelow, guardGroup, liveGroups, signalGroup } from './groups.ts'
 import { windowsCommand } from './windows.ts'
 
 // An import would load the file streams too, which delays every command that starts a server.
@@ -38,6 +38,7 @@ export interface SpawnTreeOptions {
 
 /** Running leaders, and the groups of the trees that are being stopped. */
 const trees = new Map<ChildProcess, number[]>()
+const guards = new WeakMap<ChildProcess, ChildProcess>()
 const stopping = new WeakMap<ChildProcess, Promise<void>>()
 
 /**
@@ -63,6 +64,7 @@ export function spawnTree(command: string, args: readonly string[], options: Spa
   if (child.pid === undefined) return child
   if (trees.size === 0) watchOurExit('prependListener')
   trees.set(child, [child.pid])
+  if (!WINDOWS) guards.set(child, guardGroup(child.pid))
   child.once('exit', () => void stopTree(child))
   return child
 }
@@ -102,6 +104,7 @@ function groupsOf(child: ChildProcess): number[] {
 }
 
 function kill(child: ChildProcess): void {
+  guards.get(child)?.kill('SIGKILL')
   if (!WINDOWS) for (const group of groupsOf(child)) signalGroup(group, 'SIGKILL')
   else if (isRunning(child)) {
     const taskkill = `${process.env.SystemRoot}\\System32\\taskkill.exe`

@@ -51,6 +51,14 @@ for (const [mode, signal] of [
   })
 }
 
+test("SIGKILL of a host ends its child's group, even a member that ignores SIGTERM", async (t) => {
+  const { running, pids } = await host(t, 'plain')
+  const [leader, stubborn, inOwnGroup] = pids
+  t.after(() => process.kill(inOwnGroup, 'SIGKILL'))
+  running.child.kill('SIGKILL')
+  await gone([leader, stubborn])
+})
+
 test('a host that handles a signal keeps its trees until it exits', async (t) => {
   const { running, pids } = await host(t, 'handles')
   running.child.kill('SIGINT')
