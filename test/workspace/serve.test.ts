@@ -1,9 +1,12 @@
 import assert from 'node:assert/strict'
+import { once } from 'node:events'
 import { existsSync, readFileSync } from 'node:fs'
+import { get } from 'node:http'
 import { join } from 'node:path'
+import { text } from 'node:stream/consumers'
 import { test } from 'node:test'
 import { connect } from 'ferrule/client'
-import { ferrule, run, start, tempDir, until } from '../support/processes.ts'
+import { ferrule, ROOT, run, start, tempDir, until } from '../support/processes.ts'
 import { isAlive } from '../system/support.ts'
 import { writeFiles } from './support.ts'
 
@@ -102,6 +105,27 @@ test('--no-auth trusts everyone; behind a proxy, even reading needs the token', 
   assert.doesNotMatch(proxied.running.stderr, /chosen-by-me/)
 })
 
+test('a foreign Host or Origin is refused with the option that lets it in', async (t) => {
+  const { url } = await serveHttp(t, [])
+  for (const [name, value] of Object.entries({ host: 'mcp.example', origin: 'https://app.example' })) {
+    const [response] = await once(get(url, { headers: { [name]: value }, agent: false }), 'response')
+    assert.equal(response.statusCode, 403)
+    assert.match(await text(response), new RegExp(`--allow-${name}`))
+  }
+})
+
+test('the command and the server give the version of package.json', async (t) => {
+  const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'))
+  const { stdout } = await run(t, ferrule('serve'), { input: REQUESTS[0] })
+  assert.equal(JSON.parse(stdout).result.serverInfo.version, version, 'update src/protocol/version.ts')
+  assert.equal((await run(t, ferrule('--version'))).stdout, `${version}\n`)
+})
+
+test('a host that starts the server in / has opened no folder', async (t) => {
+  const { stdout } = await run(t, ferrule('serve'), { input: REQUESTS[2], cwd: '/' })
+  assert.match(JSON.parse(stdout).result.content[0].text, /No folder is open.*--root/)
+})
+
 test('mistakes on the command line name the remedy', async (t) => {
   const mistakes = [
     ['--allow all', /write or run/],
@@ -131,7 +155,7 @@ test('commands get our environment, but no model key, copy of it or other secret
   assert.equal(JSON.parse(stdout).result.content[0].text, 'JAVA_HOME=/jdk\nNPM_TOKEN=named\n[exit code 0]')
 })
 
-for (const ending of ['the end of input', 'SIGTERM']) {
+for (const ending of ['the end of input', 'SIGTERM', 'SIGKILL']) {
   test(`${ending} ends the projects that were started`, async (t) => {
     const scripts = { dev: 'sleep 120 & echo child $! http://localhost:1; wait' }
     const cwd = writeFiles(tempDir(t), { 'package.json': JSON.stringify({ scripts }) })
@@ -139,7 +163,7 @@ for (const ending of ['the end of input', 'SIGTERM']) {
     running.child.stdin.write(toolCall(1, 'start_project', { projectPath: '.', script: 'dev' }))
     const pid = Number(await until(() => /child (\d+)/.exec(running.stdout)?.[1]))
     assert.ok(isAlive(pid))
-    if (ending === 'SIGTERM') running.child.kill()
+    if (ending.startsWith('SIG')) running.child.kill(ending)
     else running.child.stdin.end()
     await running.exited
     await until(() => !isAlive(pid))

@@ -35,7 +35,9 @@ export async function run(args: string[]): Promise<undefined> {
   if (command.length > 0) throw new UsageError('serve takes no command. To serve another server, use "ferrule hub".')
   const words = values.allow?.flatMap((list) => list.split(',')) ?? []
   const allow = words.flatMap((word) => choiceOption('allow', word.trim(), ['write', 'run']) ?? [])
-  const options = { roots: values.root, allow, expose: values.expose, env: variables(values.env) }
+  // Some hosts start their servers in /, which is nobody's choice of a folder.
+  const roots = values.root ?? (process.cwd() === '/' ? [] : undefined)
+  const options = { roots, allow, expose: values.expose, env: variables(values.env) }
 
   if (values.http === undefined) {
     refuseListenOptions(values)

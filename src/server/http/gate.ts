@@ -3,7 +3,7 @@ import type { HttpHeaders } from '../../protocol/headers.ts'
 import type { AuthOptions } from '../auth.ts'
 import type { Caller } from '../context.ts'
 import type { HttpOptions } from './options.ts'
-import { HttpError, header, type ReplyHeaders } from './records.ts'
+import { HttpError, header, type ReplyHeaders, tryAgain } from './records.ts'
 
 const LOOPBACK = /^(localhost|127(\.\d{1,3}){3}|\[::1\])$/
 const METADATA_PATH = '/.well-known/oauth-protected-resource'
@@ -15,6 +15,15 @@ export function isLoopbackName(name: string): boolean {
 function splitHost(host: string): { name: string; port: string } {
   const [, name = '', port = ''] = /^(.*?)(?::(\d*))?$/.exec(host.toLowerCase()) ?? []
   return { name, port }
+}
+
+function readOrigin(given: string): string {
+  if (given === '*') return given
+  if (!/^[a-z][\w+.-]*:\/\/./i.test(given))
+    throw new TypeError(`allowedOrigins needs a scheme, as in "https://${given}"`)
+  // For any scheme but the web's own, as with a browser extension, `origin` would be "null".
+  const { protocol, host } = new URL(given)
+  return `${protocol}//${host}`
 }
 
 export class Gate {
@@ -29,7 +38,7 @@ export class Gate {
     }
     this.auth = auth
     this.#hosts = new Set(allowedHosts.map((host) => splitHost(host).name))
-    this.#origins = new Set(allowedOrigins.map((origin) => (origin === '*' ? origin : new URL(origin).origin)))
+    this.#origins = new Set(allowedOrigins.map(readOrigin))
   }
 
   /** Throws a 403 for a foreign Host or Origin. Returns the CORS headers that an allowed other origin needs. */
@@ -38,7 +47,7 @@ export class Gate {
     if (host !== this.#lastGoodHost) {
       const { name } = splitHost(host)
       if (!isLoopbackName(name) && !this.#hosts.has(name) && !this.#hosts.has('*')) {
-        throw new HttpError(403, `The host "${name}" is not allowed; add it to the allowedHosts option`)
+        throw new HttpError(403, `The host "${name}" is not allowed; add it to the allowedHosts option (--allow-host)`)
       }
       this.#lastGoodHost = host
     }
@@ -52,7 +61,10 @@ export class Gate {
       }
     }
     if (isOwnOrigin(origin, host)) return undefined
-    throw new HttpError(403, `The origin "${origin}" is not allowed; add it to the allowedOrigins option`)
+    throw new HttpError(
+      403,
+      `The origin "${origin}" is not allowed; add it to the allowedOrigins option (--allow-origin)`,
+    )
   }
 
   /** The caller behind a request's token. Throws a 401 or 403 with its challenge. */
@@ -69,7 +81,7 @@ export class Gate {
     } catch (error) {
       // Not passed on: the caller is a stranger so far.
       console.error('auth.verify failed:', error)
-      throw new HttpError(503, "The token could not be checked; see the server's log, and try again")
+      throw tryAgain("The token could not be checked; see the server's log, and try again")
     }
     if (!caller) throw new HttpError(401, 'The token is wrong or has expired', this.challenge(scopes, 'invalid_token'))
     if (typeof caller.subject !== 'string') throw new TypeError('auth.verify must return { subject } or undefined')
