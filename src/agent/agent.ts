@@ -18,7 +18,7 @@ export class Agent {
   readonly #guard: Guard
   readonly #toolboxes: { all: Toolbox; readOnly: Toolbox }
   readonly #contexts = new WeakMap<Conversation, Context>()
-  #started = false
+  readonly #createdAt = performance.now()
 
   constructor(options: AgentOptions) {
     const given = Object.entries(options.limits ?? {}).filter(([, value]) => value !== undefined)
@@ -86,11 +86,12 @@ export class Agent {
     return new Run(scope, options)
   }
 
-  /** Gives the servers their time to start, once, and tells of any whose tools are missing. */
+  /** Gives the servers their time to start, and tells of any whose tools are missing. */
   async *#awaitServers(signal: AbortSignal, readOnly = false): AsyncGenerator<AgentEvent, void> {
     const { hub } = this.#options
-    if (!this.#started) await scoped([signal], () => hub.ready(this.#limits.startupMs))
-    this.#started = true
+    const leftMs = this.#createdAt + this.#limits.startupMs - performance.now()
+    const starting = hub.servers().some(({ state }) => state === 'connecting')
+    if (starting && leftMs > 0) await scoped([signal], () => hub.ready(leftMs))
     for (const { name, state, error } of readOnly ? [] : hub.servers()) {
       if (state === 'failed') yield { type: 'notice', text: `The server ${name} is not available: ${error}` }
       if (state === 'connecting') yield { type: 'notice', text: `The server ${name} is still starting.` }

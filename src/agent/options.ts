@@ -66,7 +66,7 @@ export interface AgentLimits {
   tools: number
   /** The same for the tokens that their definitions take. A small window lowers it. */
   toolTokens: number
-  /** How long the first run waits for servers that are starting. Later ones join as they get ready. */
+  /** For how long after the agent is made its runs wait for servers to start. Later ones join as they get ready. */
   startupMs: number
 }
 

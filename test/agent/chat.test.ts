@@ -107,7 +107,7 @@ test('MCP_SERVERS adds tools, which need --allow; --json prints each event; chil
   const calls = [call('a__greet'), call('b__greet'), call('run_command', { command: 'echo "[$OPENAI_API_KEY]"' })]
   const model = await scriptedModel(t, [{ calls }, 'Done.'])
   const env = { ...model.env, OPENAI_API_KEY: 'sk-model-key', MCP_SERVERS: JSON.stringify(servers) }
-  const { code, stdout } = await run(t, ferrule('chat', '-', '--json', '--allow', 'a,run'), {
+  const { code, stdout } = await run(t, ferrule('chat', 'Do:', '-', '--json', '--allow', 'a,run'), {
     cwd: tempDir(t),
     env,
     input: 'Go\non',
@@ -122,7 +122,7 @@ test('MCP_SERVERS adds tools, which need --allow; --json prints each event; chil
     ['ok', 'denied', 'ok'],
   )
   assert.match(results[2].text, /\[\]/)
-  assert.deepEqual([code, events[0].message.text, events.at(-1).answer], [0, 'Go\non', 'Done.'])
+  assert.deepEqual([code, events[0].message.text, events.at(-1).answer], [0, 'Do: \nGo\non', 'Done.'])
   assert.equal(model.headers[0].authorization, 'Bearer sk-model-key')
 })
 

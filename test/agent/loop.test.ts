@@ -221,6 +221,12 @@ test('conversations at the same time never mix, and each takes one run at a time
   assert.equal((await first).answer, 'Said one')
 })
 
+test('a server that hangs holds up the start for a bounded time', async (t) => {
+  const servers = [{ name: 'hung', resolve: () => new Promise(() => {}) }]
+  const { events, answer } = await (await startAgent(t, ['Hi.'], { servers, limits: { startupMs: 200 } })).run()
+  assert.deepEqual([textOf(events, 'notice'), answer], ['The server hung is still starting.', 'Hi.'])
+})
+
 test('a server that does not start is reported, and the rest works', async (t) => {
   const { run } = await startAgent(t, ['Hi.'], { servers: [{ name: 'gone', command: 'ferrule-no-such-program' }] })
   const { events, answer } = await run()

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict'
+import { join } from 'node:path'
 import { test } from 'node:test'
 import { everyTransportAndEra } from '../support/links.ts'
+import { ROOT, until } from '../support/processes.ts'
 import askingServer from './asking-server.ts'
 import { call, calling, startAgent, WEATHER } from './support.ts'
 
@@ -67,3 +69,23 @@ for (const era of ['legacy', 'modern']) {
     )
   })
 }
+
+test('the official everything server: its schemas, images, structured data, form and sampling', async (t) => {
+  const entry = join(ROOT, 'node_modules/@modelcontextprotocol/server-everything/dist/index.js')
+  const calls = [
+    call('all__get-tiny-image'),
+    call('all__get-structured-content', { location: 'Chicago' }),
+    call('all__trigger-elicitation-request'),
+    call('all__trigger-sampling-request', { prompt: 'Rhyme with cat' }),
+  ]
+  const servers = [{ name: 'all', command: process.execPath, args: [entry] }]
+  const { run, hub, endpoint } = await startAgent(t, [{ calls }, 'a fine hat', 'Done.'], { servers, allow: ['all'] })
+  await until(() => hub.route('all__trigger-sampling-request'))
+  const { results } = await run('Go.', { onElicit: accept('Ada') })
+  const [image, weather, form, sample] = calls.map((each) => results.find(({ name }) => name === each.name))
+  assert.equal(image.images[0].mimeType, 'image/png')
+  assert.equal(weather.text.split('humidity').length, 2)
+  assert.match(form.text, /Ada/)
+  assert.match(sample.text, /a fine hat/)
+  assert.doesNotMatch(JSON.stringify(endpoint.requests[0].tools), /\$schema/)
+})

@@ -1,4 +1,3 @@
-import { text } from 'node:stream/consumers'
 import type { Conversation } from '../../agent/conversation.ts'
 import { ConversationStore } from '../../agent/store.ts'
 import { MAX_MESSAGE_BYTES } from '../../protocol/jsonrpc.ts'
@@ -15,7 +14,7 @@ import { ask } from '../terminal.ts'
 
 export const help = `Usage: ferrule chat [PROMPT] [OPTIONS]
 
-Gives the agent one task and prints the answer on stdout; "-" reads the task from stdin.
+Gives the agent one task and prints the answer on stdout; "-" in it stands for stdin.
 With no prompt, holds a conversation. It asks before every call but a read of the workspace.
 
   -c, --continue           Go on with this folder's latest conversation
@@ -33,8 +32,7 @@ export async function run(args: string[]): Promise<number> {
   const parsed = parse(args, OPTIONS, Number.POSITIVE_INFINITY)
   const model = await chooseModel(parsed)
   if (!model) throw new UsageError(NO_MODEL)
-  const words = parsed.positionals.join(' ')
-  const prompt = words === '-' ? await text(process.stdin) : words
+  const prompt = await promptOf(parsed.positionals)
   if (parsed.positionals.length > 0 && !prompt.trim()) throw new UsageError('The prompt is empty.')
 
   const tools = await openTools(parsed)
@@ -65,6 +63,22 @@ export async function run(args: string[]): Promise<number> {
     keyboard?.close()
     await tools.close()
   }
+}
+
+async function promptOf(words: string[]): Promise<string> {
+  if (!words.includes('-')) return words.join(' ')
+  const chunks: Buffer[] = []
+  let size = 0
+  for await (const chunk of process.stdin) {
+    size += chunk.length
+    if (size > MAX_MESSAGE_BYTES) throw new UsageError(`stdin is over ${MAX_MESSAGE_BYTES} bytes. Name a file instead.`)
+    chunks.push(chunk)
+  }
+  const input = new TextDecoder().decode(Buffer.concat(chunks))
+  return words
+    .map((word) => (word === '-' ? `\n${input}\n` : word))
+    .join(' ')
+    .trim()
 }
 
 async function latest(store: ConversationStore, folder: string): Promise<Conversation> {
