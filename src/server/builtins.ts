@@ -30,7 +30,7 @@ function stringParam(params: JsonObject, name: string): string {
 export const BUILTINS: ReadonlyMap<string, Builtin> = new Map(
   Object.entries<Builtin>({
     initialize(core, _params, { client, round }) {
-      if (round.session) core.notifier.add(round.session)
+      if (round.session?.closed === false) core.notifier.add(round.session)
       const { instructions } = core.options
       return {
         protocolVersion: client.revision,

@@ -6,7 +6,8 @@ import type { Schema } from '../protocol/schema/index.ts'
 import type { LogLevel, Question, Root, SampleParams, SampleResult } from '../protocol/types.ts'
 import type { Caller, ClientProfile, Context, Elicited, MaybePromise, SessionHandle, TraceContext } from './context.ts'
 import type { Core } from './core.ts'
-import { wantsLog } from './envelope.ts'
+import { logFor } from './envelope.ts'
+import { SMALL_SIZE } from './options.ts'
 import type { Desk } from './questions/desk.ts'
 import type { Inquiry } from './questions/inquiry.ts'
 import type { Outcome, Round } from './round.ts'
@@ -34,18 +35,30 @@ export class Call implements Context {
   replay = false
   readonly #core: Core
   #controller: AbortController | undefined
+  #asking: AbortController | undefined
+  #ended = false
+  #heldSize: number
   #lastProgress = Number.NEGATIVE_INFINITY
   #task: Promise<void> | undefined
 
   constructor(core: Core, round: Round) {
     this.#core = core
     this.round = round
+    this.#heldSize = round.text.length > SMALL_SIZE ? round.text.length : 0
+    core.heldSize += this.#heldSize
     round.onCancel = (reason) => this.abort(reason)
   }
 
   get signal(): AbortSignal {
     this.#controller ??= new AbortController()
     return this.#controller.signal
+  }
+
+  /** Fires when the call is cancelled or has its result, since no question outlives it. */
+  get asking(): AbortSignal {
+    this.#asking ??= new AbortController()
+    if (this.#ended) this.#end()
+    return this.#asking.signal
   }
 
   get caller(): Caller | undefined {
@@ -81,16 +94,25 @@ export class Call implements Context {
   abort(reason: Error): void {
     this.#controller ??= new AbortController()
     this.#controller.abort(reason)
+    this.#end()
   }
 
   finish(outcome: Outcome): void {
+    this.#end()
     if (this.keeper) this.keeper.finish(outcome)
     else this.round.settle(outcome)
   }
 
-  progress(progress: number, total?: number, message?: string): Promise<void> {
-    // The specification has progress increase with every notification.
-    if (!(progress > this.#lastProgress)) return SENT
+  /** Stops counting the request as held. */
+  release(): void {
+    this.#core.heldSize -= this.#heldSize
+    this.#heldSize = 0
+  }
+
+  progress(progress: number, givenTotal?: number, message?: string): Promise<void> {
+    // The specification has progress increase with every notification, and JSON has no NaN or Infinity.
+    if (!Number.isFinite(progress) || progress <= this.#lastProgress) return SENT
+    const total = Number.isFinite(givenTotal) ? givenTotal : undefined
     this.#lastProgress = progress
     this.keeper?.progress?.(message ?? (total === undefined ? `${progress}` : `${progress} of ${total}`))
     const { progressToken } = this.meta
@@ -99,9 +121,8 @@ export class Call implements Context {
   }
 
   log(level: LogLevel, data: unknown, logger?: string): Promise<void> {
-    return wantsLog(this.client, level)
-      ? this.notify('notifications/message', { level, data: data ?? null, logger })
-      : SENT
+    const params = logFor(this.client, { level, data, logger })
+    return params ? this.notify('notifications/message', params) : SENT
   }
 
   notify(method: string, params?: JsonObject): Promise<void> {
@@ -141,6 +162,12 @@ export class Call implements Context {
 
   releaseStream(): void {
     if (!this.round.done) this.round.exchange.release?.()
+  }
+
+  #end(): void {
+    this.#ended = true
+    this.release()
+    this.#asking?.abort(this.#controller?.signal.reason ?? new Error('The call has ended; await this before returning'))
   }
 
   #atDesk<T>(use: (desk: Desk) => Promise<T>): Promise<T> {

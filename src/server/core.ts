@@ -3,17 +3,24 @@ import type { JsonObject } from '../protocol/json.ts'
 import { REVISIONS, type Revision } from '../protocol/revisions.ts'
 import type { Implementation, ListKind, ServerCapabilities } from '../protocol/types.ts'
 import type { MaybePromise, MethodHandler, Middleware, SessionHandle } from './context.ts'
+import { guarded } from './guarded.ts'
 import { Notifier } from './notifier.ts'
 import { checkOptions, DEFAULT_LIMITS, type Limits, type ServerOptions } from './options.ts'
 import type { PromptEntry } from './prompts.ts'
 import type { Desk } from './questions/desk.ts'
 import { Registry } from './registry.ts'
 import { Resources } from './resources.ts'
-import type { Round } from './round.ts'
+import type { Session } from './session.ts'
 import { Shaper } from './shape.ts'
 import type { ToolEntry } from './tools.ts'
 
 export type NotificationListener = (method: string, params: JsonObject, session: SessionHandle | undefined) => unknown
+
+/** Work that shutdown waits for: a request that has yet to be answered, or a working task. */
+interface Running {
+  readonly session?: Session
+  cancel(reason: string, error: RpcError): void
+}
 
 /** The state behind one McpServer, shared by its transports. It lives as long as the server. */
 export class Core {
@@ -31,12 +38,11 @@ export class Core {
   readonly methods = new Map<string, MethodHandler>()
   readonly middleware: Middleware[] = []
   readonly notificationListeners: NotificationListener[] = []
-  /** Run as shutdown begins. */
-  readonly closingHooks = new Set<() => void>()
   /** Run once the last call has ended, the latest first. */
   readonly closeHooks: (() => MaybePromise<unknown>)[] = []
-  /** Requests that have yet to be answered. */
-  readonly running = new Set<Round>()
+  readonly running = new Set<Running>()
+  /** The size of the large requests whose handlers have yet to end. */
+  heldSize = 0
   closing: Promise<void> | undefined
   #desk: Promise<Desk> | undefined
   #onIdle: (() => void) | undefined
@@ -75,8 +81,8 @@ export class Core {
     return this.#desk
   }
 
-  untrack(round: Round): void {
-    this.running.delete(round)
+  untrack(work: Running): void {
+    this.running.delete(work)
     if (this.running.size === 0) this.#onIdle?.()
   }
 
@@ -86,7 +92,7 @@ export class Core {
   }
 
   async #close(): Promise<void> {
-    for (const hook of this.closingHooks) hook()
+    for (const { session } of this.running) session?.stopAsking('the server is shutting down')
     this.notifier.endStreams()
     const { shutdownMs } = this.limits
     await new Promise<void>((resolve) => {
@@ -97,17 +103,8 @@ export class Core {
       }
     })
     const reason = `The server shut down, and the call did not finish within ${shutdownMs} ms (limits.shutdownMs)`
-    for (const round of [...this.running]) round.cancel(reason, new RpcError(INTERNAL_ERROR, reason))
+    for (const work of [...this.running]) work.cancel(reason, new RpcError(INTERNAL_ERROR, reason))
     await (await this.#desk)?.close()
     for (const hook of this.closeHooks.toReversed()) await guarded('A close hook', hook)
-  }
-}
-
-/** Runs a user's hook whose failure no client can be told of. */
-export async function guarded(what: string, hook: () => unknown): Promise<void> {
-  try {
-    await hook()
-  } catch (error) {
-    console.error(`${what} failed:`, error)
   }
 }

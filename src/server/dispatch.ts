@@ -9,9 +9,11 @@ import type { Result } from '../protocol/types.ts'
 import { BUILTINS } from './builtins.ts'
 import { Call } from './call.ts'
 import type { ClientProfile, MaybePromise } from './context.ts'
-import { type Core, guarded } from './core.ts'
+import type { Core } from './core.ts'
 import { isModern, readClient } from './envelope.ts'
-import { type Exchange, Round } from './round.ts'
+import { guarded } from './guarded.ts'
+import { MAX_HELD_SIZE, SMALL_SIZE } from './options.ts'
+import { type Exchange, NotRun, Round } from './round.ts'
 import type { Session } from './session.ts'
 
 const LAST_REVISION_WITH_BATCHES = '2025-03-26'
@@ -35,7 +37,7 @@ export function receive(
   else if (decoded.kind === 'invalid') refuse(exchange, decoded.id, decoded.error, session)
   else {
     overhear(core, decoded, session)
-    exchange.end()
+    exchange.end(undefined, decoded.kind === 'ignored' ? decoded.error : undefined)
   }
   return undefined
 }
@@ -58,8 +60,12 @@ function receiveNotification(core: Core, { method, params = {} }: RpcNotificatio
 
 function refuse(exchange: Exchange, id: RpcRequest['id'] | null, error: RpcError, session: Session | undefined): void {
   // JSON-RPC writes an unreadable id as null; from 2025-11-25 on, MCP leaves it out.
-  const revision = session?.client?.revision ?? exchange.headers?.['mcp-protocol-version'] ?? ''
-  exchange.end(encodeError(id ?? (revision >= '2025-11-25' ? undefined : null), error), error, true)
+  const unread = revisionOf(exchange, session) >= '2025-11-25' ? undefined : null
+  exchange.end(encodeError(id ?? unread, error), error, true)
+}
+
+function revisionOf({ headers }: Exchange, session: Session | undefined): string {
+  return session?.client?.revision ?? String(headers?.['mcp-protocol-version'] ?? '')
 }
 
 function receiveBatch(
@@ -69,9 +75,8 @@ function receiveBatch(
   exchange: Exchange,
   session: Session | undefined,
 ): void {
-  const revision = session?.client?.revision ?? exchange.headers?.['mcp-protocol-version'] ?? ''
   const modern = batch.some((entry) => entry.kind === 'request' && isModern(entry.message, exchange.headers))
-  if (modern || revision > LAST_REVISION_WITH_BATCHES) {
+  if (modern || revisionOf(exchange, session) > LAST_REVISION_WITH_BATCHES) {
     const message = `Batches ended with revision ${LAST_REVISION_WITH_BATCHES}; send each message alone`
     refuse(exchange, null, new RpcError(INVALID_REQUEST, message), session)
     return
@@ -89,18 +94,16 @@ function receiveBatch(
       },
       end(response) {
         responses[index] = response
-        if (--waiting === 0)
-          endBatch(
-            exchange,
-            responses.filter((one) => one !== undefined),
-          )
+        if (--waiting === 0) endBatch(exchange, responses)
       },
     }
-    receive(core, entry, text, part, session)
+    // The text goes with one entry alone, so that it counts as held once.
+    receive(core, entry, index === 0 ? text : '', part, session)
   }
 }
 
-function endBatch(exchange: Exchange, responses: string[]): void {
+function endBatch(exchange: Exchange, replies: (string | undefined)[]): void {
+  const responses = replies.filter((reply) => reply !== undefined)
   let joined: string | undefined
   try {
     joined = responses.length > 0 ? `[${responses.join(',')}]` : undefined
@@ -119,7 +122,7 @@ function receiveRequest(
 ): Round | undefined {
   let client: ClientProfile
   try {
-    if (core.closing) throw new RpcError(INTERNAL_ERROR, 'The server is shutting down; the request did not run')
+    if (core.closing) throw new NotRun('The server is shutting down')
     client = readClient(request, exchange, session?.client, core.revisions)
   } catch (error) {
     refuse(exchange, request.id, toRpcError(error), session)
@@ -135,6 +138,8 @@ function receiveRequest(
       .then((desk) => desk.resume(round))
       .then((call) => call && run(core, call))
       .catch((error) => round.settle(toRpcError(error)))
+  } else if (text.length > SMALL_SIZE && core.heldSize > MAX_HELD_SIZE) {
+    round.settle(new NotRun(`Unfinished calls hold over ${MAX_HELD_SIZE} bytes, so try again once some have ended`))
   } else {
     run(core, new Call(core, round))
   }

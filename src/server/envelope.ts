@@ -11,8 +11,15 @@ import { isObject, type JsonObject } from '../protocol/json.ts'
 import type { RpcNotification } from '../protocol/jsonrpc.ts'
 import { METHODS } from '../protocol/methods.ts'
 import { isRevision, META, MODERN_REVISION, type Revision } from '../protocol/revisions.ts'
-import { type ClientCapabilities, type Implementation, LOG_LEVELS, type LogLevel } from '../protocol/types.ts'
+import {
+  type ClientCapabilities,
+  type Implementation,
+  LOG_LEVELS,
+  type LogLevel,
+  type LogMessage,
+} from '../protocol/types.ts'
 import type { ClientProfile } from './context.ts'
+import { SMALL_SIZE } from './options.ts'
 import type { Exchange } from './round.ts'
 
 /** What is assumed of a legacy client that has said nothing. */
@@ -46,7 +53,7 @@ export function readClient(
 
   const stated = headers?.['mcp-protocol-version']
   if (request.method === 'initialize') return negotiate(params, revisions)
-  if (stated !== undefined && (!isRevision(stated) || stated === MODERN_REVISION)) {
+  if (stated !== undefined && (!isRevision(stated) || stated === MODERN_REVISION || !revisions.includes(stated))) {
     if (speaksModern) throw unsupportedVersion(stated, revisions)
     // Any modern error code would tell a probing client that this is a modern server.
     throw new RpcError(INVALID_REQUEST, `Protocol version ${stated} is not spoken here; open with "initialize"`)
@@ -89,7 +96,15 @@ function negotiate(params: JsonObject, revisions: readonly Revision[]): ClientPr
   const revision = legacy.find((known) => known === asked) ?? legacy.at(asked === undefined ? 0 : -1)
   if (!revision) throw unsupportedVersion(asked, revisions)
   const capabilities = isObject(params.capabilities) ? params.capabilities : {}
-  return { revision, capabilities, info: readInfo(params.clientInfo), logLevel: 'info' }
+  // A session keeps all this. Icons can be whole images, and are all that a real client has much of.
+  const given = readInfo(params.clientInfo)
+  const info = given && !isSmall([capabilities, given]) ? { ...given, icons: undefined } : given
+  if (isSmall([capabilities, info])) return { revision, capabilities, info, logLevel: 'info' }
+  throw new RpcError(INVALID_PARAMS, `"capabilities" and "clientInfo" are over ${SMALL_SIZE} bytes; declare less`)
+}
+
+function isSmall(value: unknown): boolean {
+  return JSON.stringify(value).length <= SMALL_SIZE
 }
 
 function readInfo(info: unknown): Implementation | undefined {
@@ -101,8 +116,11 @@ export function readLogLevel(level: unknown): LogLevel {
   throw new RpcError(INVALID_PARAMS, `The log level must be one of ${LOG_LEVELS.join(', ')}`)
 }
 
-export function wantsLog({ logLevel }: ClientProfile, level: LogLevel): boolean {
-  return logLevel !== undefined && LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(logLevel)
+/** The params of a log notification, or undefined when the client does not want this level. */
+export function logFor({ logLevel }: ClientProfile, { level, data, logger }: LogMessage): LogMessage | undefined {
+  if (!logLevel || LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(logLevel)) return undefined
+  // As JSON an Error is `{}`.
+  return { level, data: data instanceof Error ? String(data) : (data ?? null), logger }
 }
 
 export function missingCapability(what: string, requiredCapabilities: ClientCapabilities): RpcError {

@@ -1,9 +1,13 @@
-import { INVALID_PARAMS, RpcError } from '../protocol/errors.ts'
+import { INTERNAL_ERROR, INVALID_PARAMS, RpcError } from '../protocol/errors.ts'
 import type { JsonObject } from '../protocol/json.ts'
 import type { ListKind, LogLevel, LogMessage, Task } from '../protocol/types.ts'
-import type { ServerOptions } from './options.ts'
+import { guarded } from './guarded.ts'
+import { MAX_HELD_SIZE, type ServerOptions } from './options.ts'
 
 const MAX_URIS = 10_000
+const MAX_URI_LENGTH = 8192
+/** About what a subscription takes besides its URI. */
+const WATCH_SIZE = 256
 
 /** A legacy session or a modern `subscriptions/listen` stream. */
 export interface Listener {
@@ -23,7 +27,8 @@ export class Notifier {
   /** Tells other replicas, whose listeners want to hear too. */
   share: ((announcement: Announcement) => void) | undefined
   readonly #listeners = new Set<Listener>()
-  readonly #watched = new Map<string, { listeners: Set<Listener>; stop: unknown }>()
+  readonly #watched = new Map<string, { listeners: Set<Listener>; started: unknown }>()
+  #watchedSize = 0
   readonly #changedLists = new Set<ListKind>()
   readonly #onSubscribe: ServerOptions['onSubscribe']
 
@@ -41,21 +46,28 @@ export class Notifier {
   }
 
   watch(listener: Listener, uri: string): void {
-    if (listener.uris.size >= MAX_URIS) {
-      throw new RpcError(INVALID_PARAMS, `A client can watch at most ${MAX_URIS} resources; unsubscribe from some`)
+    if (listener.uris.has(uri)) return
+    if (listener.uris.size >= MAX_URIS || uri.length > MAX_URI_LENGTH) {
+      const limit = `at most ${MAX_URIS} resources, each with a URI of at most ${MAX_URI_LENGTH} characters`
+      throw new RpcError(INVALID_PARAMS, `A client can watch ${limit}`)
     }
-    const watch = this.#watched.get(uri) ?? { listeners: new Set(), stop: this.#onSubscribe?.(uri) }
+    if (this.#watchedSize > MAX_HELD_SIZE) {
+      throw new RpcError(INTERNAL_ERROR, 'The server watches as many resources as it can; try later')
+    }
+    const watch = this.#watched.get(uri) ?? { listeners: new Set(), started: this.#start(uri) }
     this.#watched.set(uri, watch)
+    this.#watchedSize += uri.length + WATCH_SIZE
     watch.listeners.add(listener)
     listener.uris.add(uri)
   }
 
   unwatch(listener: Listener, uri: string): void {
     const watch = this.#watched.get(uri)
-    listener.uris.delete(uri)
-    if (!watch?.listeners.delete(listener) || watch.listeners.size > 0) return
+    if (!listener.uris.delete(uri) || !watch?.listeners.delete(listener)) return
+    this.#watchedSize -= uri.length + WATCH_SIZE
+    if (watch.listeners.size > 0) return
     this.#watched.delete(uri)
-    if (typeof watch.stop === 'function') watch.stop()
+    stop(watch.started)
   }
 
   /** Announces a list once, however often it changes in this turn of the event loop. */
@@ -91,4 +103,15 @@ export class Notifier {
   endStreams(): void {
     for (const listener of [...this.#listeners]) listener.end?.()
   }
+
+  /** A hook that throws refuses the subscription. One that rejects is too late for that. */
+  #start(uri: string): unknown {
+    const started: unknown = this.#onSubscribe?.(uri)
+    return started instanceof Promise ? guarded('onSubscribe', () => started) : started
+  }
+}
+
+function stop(started: unknown): void {
+  if (started instanceof Promise) started.then(stop)
+  else if (typeof started === 'function') guarded('The function that onSubscribe returned', () => started())
 }

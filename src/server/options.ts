@@ -1,9 +1,14 @@
 import { MAX_MESSAGE_BYTES } from '../protocol/jsonrpc.ts'
-import type { Revision } from '../protocol/revisions.ts'
+import { isRevision, REVISIONS, type Revision } from '../protocol/revisions.ts'
 import type { CacheHints, Implementation, ServerCapabilities } from '../protocol/types.ts'
 import type { Store } from './store.ts'
 
 const MINUTE = 60_000
+
+/** The bound on each thing that clients make a server keep: arriving bodies, calls, task results and watched URIs. */
+export const MAX_HELD_SIZE = 256 * 1024 * 1024
+/** A request up to this size is not counted against that bound, and is served however much is held. */
+export const SMALL_SIZE = 32 * 1024
 
 export const DEFAULT_LIMITS = {
   /** The size of one incoming message. */
@@ -19,7 +24,7 @@ export const DEFAULT_LIMITS = {
   parkedCalls: 10_000,
   /** How long a question waits for its answer, in either era. */
   parkedMs: 10 * MINUTE,
-  /** Tasks, running or finished. */
+  /** Tasks, running or finished. At the limit, one whose result was collected makes room. */
   tasks: 10_000,
   /** How long a task is kept after it last changed or was asked about. */
   taskMs: 60 * MINUTE,
@@ -51,13 +56,18 @@ export interface ServerOptions extends Implementation {
 }
 
 /** Throws a TypeError for options that cannot work. */
-export function checkOptions({ name, version, pageSize, secret, store, limits = {} }: ServerOptions): void {
+export function checkOptions({ name, version, pageSize, secret, store, revisions, limits = {} }: ServerOptions): void {
   if (typeof name !== 'string' || typeof version !== 'string') {
     throw new TypeError("A server needs a name and a version: new McpServer({ name: 'notes', version: '1.0.0' })")
   }
   if ((store || secret !== undefined) && (secret ?? '').length < 32) {
     throw new TypeError('"secret" needs 32 characters or more, and replicas must share it; try `openssl rand -hex 32`')
   }
+  if (revisions && (revisions.length === 0 || !revisions.every(isRevision))) {
+    throw new TypeError(`"revisions" must list some of ${REVISIONS.join(', ')}`)
+  }
+  const unknown = Object.keys(limits).find((limit) => !(limit in DEFAULT_LIMITS))
+  if (unknown) throw new TypeError(`"limits.${unknown}" is unknown; use ${Object.keys(DEFAULT_LIMITS).join(', ')}`)
   for (const [option, value] of Object.entries({ pageSize, ...limits })) {
     if (value === undefined || (Number.isInteger(value) && value > 0 && value < 2 ** 31)) continue
     throw new TypeError(`"${option}" must be a whole number from 1 to 2^31 - 1, not ${value}`)

@@ -35,6 +35,13 @@ export interface Exchange extends Channel {
   release?(): void
 }
 
+/** A request that was turned away for now, and can be sent again. Over HTTP this is a 503. */
+export class NotRun extends RpcError {
+  constructor(cause: string) {
+    super(INTERNAL_ERROR, `${cause}; the request did not run`)
+  }
+}
+
 /** How a call ended. */
 export type Outcome = Result | RpcError
 
@@ -90,7 +97,7 @@ export class Round {
   /** Responds, and returns the length of the response. */
   settle(outcome: Outcome): number {
     if (this.done) return 0
-    let error = outcome instanceof RpcError ? this.#errorForRevision(outcome) : undefined
+    let error = outcome instanceof RpcError ? this.errorForRevision(outcome) : undefined
     let response: string
     try {
       response = error
@@ -120,7 +127,7 @@ export class Round {
     this.#core.untrack(this)
   }
 
-  #errorForRevision(error: RpcError): RpcError {
+  errorForRevision(error: RpcError): RpcError {
     const retired = error.code === RESOURCE_NOT_FOUND || error.code === URL_ELICITATION_REQUIRED
     return retired && this.modern ? new RpcError(INVALID_PARAMS, error.message, error.data) : error
   }

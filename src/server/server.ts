@@ -5,6 +5,7 @@ import type { TemplateValues } from '../protocol/uri-template.ts'
 import type { Context, MaybePromise, MethodHandler, Middleware, Registration } from './context.ts'
 import { Core, type NotificationListener } from './core.ts'
 import { receive } from './dispatch.ts'
+import { guarded } from './guarded.ts'
 import type { ServerOptions } from './options.ts'
 import { type PromptConfig, type PromptReturn, type PromptValues, promptEntry } from './prompts.ts'
 import type { ResourceConfig, ResourceReturn, TemplateConfig } from './resources.ts'
@@ -96,7 +97,7 @@ export class McpServer implements InProcessServer {
       backlog: 0,
       drained: async () => {},
       send(message) {
-        if (!session.closed) send(message)
+        if (!session.closed) guarded('Sending a message', () => send(message))
         return !session.closed
       },
       end: (response) => response !== undefined && exchange.send(response),

@@ -6,7 +6,8 @@ import type { LogLevel, Question } from '../protocol/types.ts'
 import { MAX_BACKLOG } from './call.ts'
 import type { ClientProfile, SessionHandle } from './context.ts'
 import type { Core } from './core.ts'
-import { wantsLog } from './envelope.ts'
+import { logFor } from './envelope.ts'
+import { guarded } from './guarded.ts'
 import type { Listener } from './notifier.ts'
 import type { Channel, Round } from './round.ts'
 
@@ -21,6 +22,8 @@ export class Session implements SessionHandle, Listener {
   channel: Channel | undefined
   /** Tells other replicas of a change. */
   share: ((change: SessionChange) => Promise<void>) | undefined
+  /** Called when a question has been put, for a transport that must go on reading for its answer. */
+  onAsk: (() => void) | undefined
   readonly rounds = new Map<RequestId, Round>()
   readonly questions = new PendingRequests()
   readonly uris = new Set<string>()
@@ -54,8 +57,8 @@ export class Session implements SessionHandle, Listener {
   }
 
   log(level: LogLevel, data: unknown, logger?: string): void {
-    if (this.client && wantsLog(this.client, level))
-      this.deliver('notifications/message', { level, data: data ?? null, logger })
+    const params = this.client && logFor(this.client, { level, data, logger })
+    if (params) this.deliver('notifications/message', params)
   }
 
   async ask(question: Question, signal: AbortSignal = new AbortController().signal): Promise<JsonObject> {
@@ -88,8 +91,8 @@ export class Session implements SessionHandle, Listener {
     const listeners = this.#closeListeners
     this.#closeListeners = undefined
     for (const round of [...this.rounds.values()]) round.cancel(reason, new RpcError(INTERNAL_ERROR, reason))
-    if (this.questions.size > 0) this.stopAsking(reason)
+    this.stopAsking(reason)
     this.#core.notifier.remove(this)
-    for (const listener of listeners ?? []) listener()
+    for (const listener of listeners ?? []) guarded("A session's onClose listener", listener)
   }
 }

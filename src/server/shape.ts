@@ -39,7 +39,7 @@ export class Shaper {
   #modern(method: string, result: Result): string {
     if (METHODS.get(method)?.cacheable && (result.resultType ?? 'complete') === 'complete') {
       const { ttlMs = this.#cache.ttlMs, cacheScope = this.#cache.cacheScope } = result
-      return JSON.stringify(this.#stamp({ ...result, ttlMs, cacheScope }))
+      return JSON.stringify(this.#stamp({ ...result, ttlMs: Math.max(0, Math.floor(ttlMs as number)), cacheScope }))
     }
     if (result._meta !== undefined || result.resultType !== undefined) return JSON.stringify(this.#stamp(result))
     // With nothing to merge, the stamp is the same for every result and is spliced in as text.

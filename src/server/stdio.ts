@@ -1,6 +1,5 @@
 import { coreOf, type McpServer } from './server.ts'
 import { Session } from './session.ts'
-
 import { Intake } from './stdio/intake.ts'
 import { Output } from './stdio/output.ts'
 
@@ -19,7 +18,6 @@ export async function serveStdio(server: McpServer): Promise<void> {
     await output.flushed()
     process.exit()
   }
-  core.closingHooks.add(() => session.stopAsking('the server is shutting down'))
 
   process.stdout.on('error', () => {
     session.close('The client went away')

@@ -107,7 +107,10 @@ export class ToolEntry implements Entry {
     if (typeof returned === 'string') result = { content: [{ type: 'text', text: returned }] }
     else if (returned === undefined) result = { content: [] }
     else if (isResult(returned)) result = returned
-    else return failure(`${this.#name} ran, but its handler must return a string, { content } or { structuredContent }`)
+    else
+      return failure(
+        `${this.#name} ran, but its handler must return a string, { content: [{ type, … }] } or { structuredContent }`,
+      )
 
     if (!this.#output || result.isError) return withText(result)
     if (result.structuredContent === undefined) {
@@ -135,7 +138,8 @@ function checkExamples(examples: readonly JsonObject[], schema: JsonObject): voi
 
 function isResult(value: unknown): value is Partial<CallToolResult> {
   if (!isObject(value)) return false
-  return value.content === undefined ? value.structuredContent !== undefined : Array.isArray(value.content)
+  if (value.content === undefined) return value.structuredContent !== undefined
+  return Array.isArray(value.content) && value.content.every((block) => typeof block?.type === 'string')
 }
 
 function withText(result: Partial<CallToolResult>): CallToolResult {

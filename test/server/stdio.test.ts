@@ -159,6 +159,17 @@ test('calls past the limit wait their turn, and can be cancelled while they do',
   )
 })
 
+test('an answer is read even when it comes behind many large calls that wait their turn', async (t) => {
+  const server = start(t, program({ limits: { concurrentCalls: 1 } }))
+  const { stdin } = server.child
+  stdin.write(line(rpc('initialize', { capabilities: CAN_ANSWER })) + line(callOf('interview', {}, 'asks')))
+  for (const id of [2, 3, 4]) stdin.write(line(rpc('ping', { pad: 'x'.repeat(MB) }, id)))
+  const question = await until(() => parse(server.stdout)[1])
+  stdin.write(line({ jsonrpc: '2.0', id: question.id, result: { action: 'decline' } }))
+  await until(() => parse(server.stdout).length === 6)
+  assert.equal(textOf(parse(server.stdout)[2].result), 'decline')
+})
+
 test('a 20 MB message works', async (t) => {
   const text = 'é'.repeat(10 * MB)
   const { replies } = await talk(t, [callOf('echo', { text })])

@@ -3,7 +3,7 @@ import { type BodyStream, EVENT_STREAM, type HttpReply, type ReplyHeaders } from
 
 export const KEEP_ALIVE_MS = 15_000
 /** A reader that has fallen this far behind is cut off. */
-const MAX_STREAM_BACKLOG = 64 * 1024 * 1024
+export const MAX_STREAM_BACKLOG = 64 * 1024 * 1024
 const HEADERS = { 'content-type': EVENT_STREAM, 'cache-control': 'no-cache, no-transform', 'x-accel-buffering': 'no' }
 
 /** A reply of server-sent events, with keep-alive comments and a bounded backlog. */

@@ -1,7 +1,9 @@
 // The adapter for web Request and Response. It translates, and decides nothing.
+import { SMALL_SIZE } from '../options.ts'
 import type { McpServer } from '../server.ts'
+import { Body } from './body.ts'
 import type { FetchHandler, HttpOptions } from './options.ts'
-import { type BodyStream, bodyTooLarge, type HttpReply, type HttpRequest, type ReplyHeaders } from './records.ts'
+import type { BodyStream, HttpReply, HttpRequest, ReplyHeaders } from './records.ts'
 import { createRouter } from './router.ts'
 
 const HIGH_WATER_MARK = 64 * 1024
@@ -19,18 +21,17 @@ function toRecord(request: Request): HttpRequest {
   return { method: request.method, url: pathname + search, headers, text: (maxBytes) => readBody(request, maxBytes) }
 }
 
-async function readBody(request: Request, maxBytes: number): Promise<string> {
+function readBody(request: Request, maxBytes: number): Promise<string> {
   const length = request.headers.get('content-length')
-  if (Number(length) > maxBytes) throw bodyTooLarge(maxBytes)
-  if (length !== null) return request.text()
-  const chunks: Uint8Array[] = []
-  let size = 0
-  for await (const chunk of request.body ?? []) {
-    size += chunk.length
-    if (size > maxBytes) throw bodyTooLarge(maxBytes)
-    chunks.push(chunk)
-  }
-  return new TextDecoder().decode(Buffer.concat(chunks))
+  if (length !== null && Number(length) <= Math.min(maxBytes, SMALL_SIZE)) return request.text()
+  return new Promise((resolve, reject) => {
+    const body = new Body(length, maxBytes, reject)
+    const read = async (): Promise<void> => {
+      for await (const chunk of request.body ?? []) if (!body.add(chunk)) return
+      resolve(body.end())
+    }
+    read().catch((error) => body.fail(error))
+  })
 }
 
 class FetchReply implements HttpReply {

@@ -30,7 +30,7 @@ export function openSse(
       return stream.backlog
     },
   }
-  session.hold(stream)
+  stream.onClose(session.hold())
   stream.onClose(() => session.close('The client closed its stream'))
   stream.send({ event: 'endpoint', data: `${messageUrl ?? messagePath(visit)}?sessionId=${session.id}` })
 }

@@ -1,22 +1,18 @@
 // The adapter for node:http. It translates, and decides nothing.
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { HttpHeaders } from '../../protocol/headers.ts'
+import { SMALL_SIZE } from '../options.ts'
 import type { McpServer } from '../server.ts'
+import { Body } from './body.ts'
 import type { HttpOptions, NodeHandler } from './options.ts'
-import {
-  type BodyStream,
-  bodyTooLarge,
-  HttpError,
-  type HttpReply,
-  type HttpRequest,
-  type ReplyHeaders,
-} from './records.ts'
+import { type BodyStream, HttpError, type HttpReply, type HttpRequest, type ReplyHeaders } from './records.ts'
 import { createRouter } from './router.ts'
 
 /** What Express and its like add to a request. */
 type FrameworkRequest = IncomingMessage & { originalUrl?: string; body?: unknown }
 
-const decoder = new TextDecoder()
+/** A client that reads nothing of a waiting reply for this long is cut off. */
+const STALL_MS = 120_000
 
 export async function nodeHandler(server: McpServer, options: HttpOptions, mounted = true): Promise<NodeHandler> {
   const route = await createRouter(server, options, mounted)
@@ -43,23 +39,12 @@ class NodeRequest implements HttpRequest {
   text(maxBytes: number): Promise<string> {
     const request = this.#request
     return new Promise((resolve, reject) => {
-      if (Number(this.headers['content-length']) > maxBytes) throw bodyTooLarge(maxBytes)
+      const body = new Body(this.headers['content-length'], maxBytes, reject)
       if (request.readableEnded) return resolve(textOf(this.#body === undefined ? request.body : this.#body))
-      const chunks: Buffer[] = []
-      let size = 0
-      request.on('data', (chunk: Buffer) => {
-        size += chunk.length
-        if (size <= maxBytes) chunks.push(chunk)
-        else if (size - chunk.length <= maxBytes) {
-          // The rest is read and dropped, so that the sender gets to read the refusal.
-          chunks.length = 0
-          reject(bodyTooLarge(maxBytes))
-        }
-      })
-      request.on('end', () =>
-        resolve(decoder.decode(chunks.length === 1 ? chunks.pop() : Buffer.concat(chunks.splice(0)))),
-      )
-      request.on('error', reject)
+      // The rest of a refused body is read and dropped, so that the sender gets to read the refusal.
+      request.on('data', (chunk: Buffer) => body.add(chunk))
+      request.on('end', () => resolve(body.end()))
+      request.on('error', (error) => body.fail(error))
     })
   }
 }
@@ -67,7 +52,7 @@ class NodeRequest implements HttpRequest {
 /** A body that a framework has already read. */
 function textOf(body: unknown): string {
   if (body === undefined) throw new HttpError(500, "The body was already read; pass it as the handler's third argument")
-  if (body instanceof Uint8Array) return decoder.decode(body)
+  if (body instanceof Uint8Array) return new TextDecoder().decode(body)
   return typeof body === 'string' ? body : JSON.stringify(body)
 }
 
@@ -80,6 +65,7 @@ class NodeReply implements HttpReply {
 
   send(status: number, headers: ReplyHeaders, body = ''): void {
     const response = this.#response
+    if (body.length > SMALL_SIZE) this.#limitStalls()
     if (response.headersSent) response.destroy()
     else if (status === 204 || status === 304) response.writeHead(status, headers).end()
     else response.writeHead(status, { 'content-length': Buffer.byteLength(body), ...headers }).end(body)
@@ -87,6 +73,7 @@ class NodeReply implements HttpReply {
 
   stream(status: number, headers: ReplyHeaders): BodyStream {
     this.#response.writeHead(status, headers).flushHeaders()
+    this.#limitStalls()
     return new NodeStream(this.#response)
   }
 
@@ -95,6 +82,11 @@ class NodeReply implements HttpReply {
     const check = (): unknown => response.writableFinished || listener()
     if (response.destroyed) check()
     else response.once('close', check)
+  }
+
+  #limitStalls(): void {
+    const response = this.#response
+    response.setTimeout(STALL_MS, () => response.writableLength > 0 && response.destroy())
   }
 }
 

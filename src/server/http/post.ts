@@ -9,13 +9,13 @@ import type { HttpHeaders } from '../../protocol/headers.ts'
 import type { RequestId } from '../../protocol/jsonrpc.ts'
 import type { Caller } from '../context.ts'
 import { InsufficientScope } from '../registry.ts'
-import type { Exchange } from '../round.ts'
+import { type Exchange, NotRun, type Round } from '../round.ts'
 import { StoreUnavailable } from '../store.ts'
 import { EventStream, KEEP_ALIVE_MS } from './event-stream.ts'
-import type { Gate } from './gate.ts'
-import { accepts, EVENT_STREAM, type HttpReply, JSON_TYPE } from './records.ts'
+import { accepts, EVENT_STREAM, HttpError, type HttpReply, JSON_TYPE, sendError } from './records.ts'
 import type { ResumableStream } from './resumable.ts'
-import type { HttpSession, Sessions } from './sessions.ts'
+import type { HttpSession } from './sessions.ts'
+import type { Site } from './streamable.ts'
 
 const MODERN_STATUS = new Map([
   [METHOD_NOT_FOUND, 404],
@@ -50,28 +50,39 @@ export class PostExchange implements Exchange {
   readonly caller: Caller | undefined
   readonly headers: HttpHeaders
   readonly #post: Post
-  readonly #gate: Gate
-  readonly #sessions: Sessions
+  readonly #site: Site
   #connection: EventStream | undefined
   #resumable: ResumableStream | undefined
   #timer: ReturnType<typeof setTimeout> | undefined
+  #abandonTimer: ReturnType<typeof setTimeout> | undefined
+  #releaseSession: (() => void) | undefined
   #ended = false
 
-  constructor(post: Post, gate: Gate, sessions: Sessions) {
+  constructor(post: Post, site: Site) {
     this.caller = post.visit.caller
     this.headers = post.visit.headers
     this.#post = post
-    this.#gate = gate
-    this.#sessions = sessions
+    this.#site = site
   }
 
   get backlog(): number {
     return (this.#resumable ?? this.#connection)?.backlog ?? 0
   }
 
-  /** Starts the stream after a while of silence, so that keep-alives can flow. */
-  keepAlive(): void {
-    if (!this.#ended && !this.#connection) this.#timer = setTimeout(() => this.#open(), KEEP_ALIVE_MS)
+  /** Looks after a request that was not answered at once. A batch has no one round. */
+  waitFor(round: Round | undefined): void {
+    if (this.#ended) return
+    const { reply, session } = this.#post
+    // After a while of silence the reply becomes a stream, so that keep-alives can flow.
+    if (!this.#connection) this.#timer = setTimeout(() => this.#open(), KEEP_ALIVE_MS)
+    if (this.#connection?.open !== false) this.#releaseSession = session?.hold()
+    reply.onAbort(() => {
+      const cancel = (): void => round?.cancel('The client closed the connection')
+      // For a legacy client this is no cancellation, and its call gets as long as an idle session does.
+      if (session) this.#releaseSession?.()
+      else if (round?.modern) cancel()
+      else if (!this.#ended) this.#abandonTimer = setTimeout(cancel, this.#site.core.limits.sessionIdleMs).unref()
+    })
   }
 
   send(message: string): boolean {
@@ -91,13 +102,18 @@ export class PostExchange implements Exchange {
     const { reply, requestId } = this.#post
     this.#ended = true
     clearTimeout(this.#timer)
+    clearTimeout(this.#abandonTimer)
+    this.#releaseSession?.()
     if (this.#connection) this.#endStream(response)
     else if (response === undefined) {
       // A cancelled request gets a stream with nothing in it, since 202 is for notifications alone.
-      if (requestId === undefined) reply.send(202, {})
-      else new EventStream(reply).end()
+      if (requestId !== undefined) new EventStream(reply).end()
+      else if (error) sendError(reply, new HttpError(400, error.message))
+      else reply.send(202, {})
+    } else if (error instanceof NotRun) {
+      reply.send(503, { ...JSON_TYPE, 'retry-after': '1' }, response)
     } else if (error instanceof InsufficientScope) {
-      const challenge = this.#gate.challenge(error.scopes, this.caller && 'insufficient_scope')
+      const challenge = this.#site.gate.challenge(error.scopes, this.caller && 'insufficient_scope')
       reply.send(this.caller ? 403 : 401, { ...JSON_TYPE, ...challenge }, response)
     } else {
       const status = error ? this.#statusOf(error, refused) : 200
@@ -118,13 +134,14 @@ export class PostExchange implements Exchange {
     const { reply, session, requestId } = this.#post
     clearTimeout(this.#timer)
     this.#connection = new EventStream(reply)
-    this.#resumable = session && this.#sessions.openStream(session, this.#connection, requestId)
+    this.#connection.onClose(() => this.#releaseSession?.())
+    this.#resumable = session && this.#site.sessions.openStream(session, this.#connection, requestId)
     return true
   }
 
   #endStream(response: string | undefined): void {
     if (response !== undefined) this.send(response)
-    if (this.#resumable) this.#sessions.finishStream(this.#resumable)
+    if (this.#resumable) this.#site.sessions.finishStream(this.#resumable)
     else this.#connection?.end()
   }
 }

@@ -48,14 +48,15 @@ export class HttpError extends Error {
 export const JSON_TYPE: ReplyHeaders = { 'content-type': 'application/json' }
 export const EVENT_STREAM = 'text/event-stream'
 
-export function bodyTooLarge(maxBytes: number): HttpError {
-  return new HttpError(413, `The body is over ${maxBytes} bytes (limits.messageBytes); send less`)
+/** A 503 for a request that did not run. `Retry-After` is what tells a client that it can safely send it again. */
+export function tryAgain(message: string, seconds = 1): HttpError {
+  return new HttpError(503, message, { 'retry-after': String(seconds) })
 }
 
 /** Answers with anything that was thrown, as a JSON-RPC error with no id. */
 export function sendError(reply: HttpReply, error: unknown): void {
-  const { status, headers } =
-    error instanceof HttpError ? error : { status: error instanceof StoreUnavailable ? 503 : 500, headers: {} }
+  const known = error instanceof StoreUnavailable ? tryAgain(error.message) : error
+  const { status, headers } = known instanceof HttpError ? known : { status: 500, headers: {} }
   const body = encodeError(undefined, {
     code: status < 500 ? INVALID_REQUEST : INTERNAL_ERROR,
     message: messageOf(error),

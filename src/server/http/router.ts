@@ -4,13 +4,22 @@ import { Gate, preflightHeaders } from './gate.ts'
 import { openSse, postToSse } from './legacy-sse.ts'
 import type { HttpOptions } from './options.ts'
 import type { Visit } from './post.ts'
-import { HttpError, type HttpReply, type HttpRequest, isJson, JSON_TYPE, sendError, withHeaders } from './records.ts'
+import {
+  HttpError,
+  type HttpReply,
+  type HttpRequest,
+  isJson,
+  JSON_TYPE,
+  sendError,
+  tryAgain,
+  withHeaders,
+} from './records.ts'
 import { Sessions } from './sessions.ts'
 import { type Site, serveStreamable } from './streamable.ts'
 
 const OWN_PATHS = new Set(['/', '/mcp', '/sse', '/message'])
 
-export type Router = (request: HttpRequest, reply: HttpReply) => Promise<void>
+type Router = (request: HttpRequest, reply: HttpReply) => Promise<void>
 
 /** The one HTTP core. A mounted one serves whatever path its host framework gives it. */
 export async function createRouter(server: McpServer, options: HttpOptions, mounted: boolean): Promise<Router> {
@@ -51,7 +60,7 @@ export async function createRouter(server: McpServer, options: HttpOptions, moun
       }
       if (method === 'POST' && !isJson(headers)) throw new HttpError(415, 'Send "Content-Type: application/json"')
       const body = method === 'POST' ? await request.text(core.limits.messageBytes) : ''
-      if (core.closing) throw new HttpError(503, 'The server is shutting down; the request did not run')
+      if (core.closing) throw tryAgain('The server is shutting down; the request did not run', 0)
       await serve({ method, url, headers, body, caller }, reply, path)
     } catch (error) {
       sendError(reply, error)

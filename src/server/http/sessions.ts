@@ -5,7 +5,7 @@ import { Recent } from '../recent.ts'
 import { callerKey } from '../round.ts'
 import { Session } from '../session.ts'
 import type { EventStream } from './event-stream.ts'
-import { HttpError } from './records.ts'
+import { HttpError, tryAgain } from './records.ts'
 import { ResumableStream, streamId } from './resumable.ts'
 
 const FINISHED_STREAMS = { count: 1000, size: 64 * 1024 * 1024, ms: 5 * 60_000 }
@@ -31,13 +31,15 @@ export class HttpSession extends Session {
     return this.connections > 0 || this.rounds.size > 0
   }
 
-  /** Keeps the session alive for as long as a connection is open. */
-  hold(connection: EventStream): void {
+  /** Counts a connection as open, which keeps the session alive, until the returned function is called. */
+  hold(): () => void {
+    let open = true
     this.connections++
-    connection.onClose(() => {
-      this.connections--
+    return () => {
+      if (open) this.connections--
+      open = false
       this.usedAt = Date.now()
-    })
+    }
   }
 }
 
@@ -54,9 +56,6 @@ export class Sessions {
     this.#core = core
     const sweeper = setInterval(() => this.#sweep(), Math.min(core.limits.sessionIdleMs / 2, 60_000))
     sweeper.unref()
-    core.closingHooks.add(() => {
-      for (const session of this.all()) session.stopAsking('the server is shutting down')
-    })
     core.closeHooks.push(() => {
       clearInterval(sweeper)
       for (const session of this.all()) session.close('The server shut down')
@@ -136,16 +135,15 @@ export class Sessions {
       if (--left === 0) break
       this.#moveToEnd(session)
     }
-    throw new HttpError(503, `All ${this.#sessions.size} sessions are in use (limits.sessions); try later`, {
-      'retry-after': '5',
-    })
+    throw tryAgain(`All ${this.#sessions.size} sessions are in use (limits.sessions); try later`, 5)
   }
 
   #sweep(): void {
     const now = Date.now()
     for (const session of this.all()) {
-      if (session.busy) session.usedAt = now
-      else if (now - session.usedAt > this.#core.limits.sessionIdleMs) session.close('The session expired')
+      // A call that no connection waits for does not count, or one that hangs would keep its session for ever.
+      const idleMs = session.connections > 0 ? 0 : now - session.usedAt
+      if (idleMs > this.#core.limits.sessionIdleMs) session.close('The session expired (limits.sessionIdleMs)')
     }
   }
 }

@@ -69,17 +69,14 @@ function heldBy(request: RpcRequest | undefined): unknown {
   return request?.method.startsWith('tasks/') ? request.params?.taskId : request?.params?.requestState
 }
 
-function servePost({ core, gate, sessions }: Site, post: Post, decoded: Decoded | Decoded[]): void {
-  const { visit, reply, session } = post
-  const exchange = new PostExchange(post, gate, sessions)
-  const round = receive(core, decoded, visit.body, exchange, session)
-  exchange.keepAlive()
-  // A legacy client may come back for its result, and cancels with a notification.
-  if (round?.modern) reply.onAbort(() => round.cancel('The client closed the connection'))
+function servePost(site: Site, post: Post, decoded: Decoded | Decoded[]): void {
+  const exchange = new PostExchange(post, site)
+  exchange.waitFor(receive(site.core, decoded, post.visit.body, exchange, post.session))
 }
 
 /** A session is kept only if its handshake succeeds, so nothing is sent before that is known. */
-function initialize({ core, gate, sessions, replica }: Site, post: Post, decoded: Decoded): void {
+function initialize(site: Site, post: Post, decoded: Decoded): void {
+  const { core, sessions, replica } = site
   const { visit, reply } = post
   const session = new HttpSession(core, callerKey(visit.caller))
   const conclude = async (response?: string, error?: RpcError, refused?: boolean): Promise<void> => {
@@ -89,7 +86,7 @@ function initialize({ core, gate, sessions, replica }: Site, post: Post, decoded
       await replica?.adopt(session)
     }
     const announced = error ? reply : withHeaders(reply, { 'mcp-session-id': session.id })
-    new PostExchange({ ...post, reply: announced }, gate, sessions).end(response, error, refused)
+    new PostExchange({ ...post, reply: announced }, site).end(response, error, refused)
   }
   const { caller, headers } = visit
   const end = (response?: string, error?: RpcError, refused?: boolean): void => {
@@ -123,7 +120,7 @@ function serveGet(
     return
   }
   const connection = new EventStream(reply)
-  session.hold(connection)
+  connection.onClose(session.hold())
   if (stream) stream.attach(connection, last.position)
   else if (last.requestId !== undefined) {
     const lost = new RpcError(

@@ -1,12 +1,13 @@
 // Carries a whole HTTP request to the replica that holds its call or stream, and the reply back, through the store.
+import { messageOf } from '../../protocol/errors.ts'
 import { promptly, type Store } from '../store.ts'
+import { MAX_STREAM_BACKLOG } from './event-stream.ts'
 import type { Visit } from './post.ts'
 import { type BodyStream, HttpError, type HttpReply, type ReplyHeaders, sendError } from './records.ts'
 
 const BEAT_MS = 1000
 /** A replica whose machine has gone keeps its subscription for a while, but falls silent. */
 const SILENCE_MS = 5000
-const MAX_BACKLOG = 64 * 1024 * 1024
 
 type Frame =
   | { type: 'visit'; visit: Visit }
@@ -14,7 +15,7 @@ type Frame =
   | { type: 'write'; text: string }
   | { type: 'end' | 'abort' | 'beat' }
 
-export type Packet = Frame & { from: string; tunnel: string }
+type Packet = Frame & { from: string; tunnel: string }
 
 /** One end of one tunnel. */
 interface End {
@@ -48,7 +49,7 @@ export class Tunnels {
       if (frame.type === 'send') reply.send(frame.status, frame.headers, frame.body)
       else if (frame.type === 'stream') stream = reply.stream(frame.status, frame.headers)
       else if (frame.type === 'end') stream?.end()
-      else if (frame.type === 'write' && (stream?.backlog ?? 0) < MAX_BACKLOG) stream?.write(frame.text)
+      else if (frame.type === 'write' && (stream?.backlog ?? 0) < MAX_STREAM_BACKLOG) stream?.write(frame.text)
       else if (stream) stream.abort()
       else sendError(reply, new HttpError(502, 'The replica that held this call stopped; the call may have run'))
     }
@@ -58,6 +59,9 @@ export class Tunnels {
     let reached = false
     try {
       reached = await this.#publish(peer, tunnel, { type: 'visit', visit: { ...visit, headers, forwarded: true } })
+    } catch (error) {
+      // With no Retry-After, since a message whose receipt was lost may still have arrived.
+      throw new HttpError(503, messageOf(error))
     } finally {
       if (!reached) this.#ends.delete(tunnel)
     }
@@ -84,18 +88,25 @@ export class Tunnels {
 
   async #answer(peer: string, tunnel: string, visit: Visit): Promise<void> {
     const aborted = new AbortController()
-    const send = (frame: Frame): void => this.#send(tunnel, frame)
+    const send = (frame: Frame): Promise<void> => this.#send(tunnel, frame)
     const reply: HttpReply = {
       send: (status, headers, body) => send({ type: 'send', status, headers, body }),
       stream(status, headers) {
         send({ type: 'stream', status, headers })
-        return {
-          write: (text) => send({ type: 'write', text }),
+        let written = Promise.resolve()
+        const body = {
+          write(text: string) {
+            body.backlog += text.length
+            written = send({ type: 'write', text }).then(() => {
+              body.backlog -= text.length
+            })
+          },
           end: () => send({ type: 'end' }),
           abort: () => send({ type: 'abort' }),
           backlog: 0,
-          drained: async () => {},
+          drained: () => written,
         }
+        return body
       },
       onAbort: (listener) => (aborted.signal.aborted ? listener() : aborted.signal.addEventListener('abort', listener)),
     }
@@ -108,13 +119,11 @@ export class Tunnels {
   }
 
   /** A frame that is lost breaks its tunnel, so that no reply arrives with a hole in it. */
-  #send(tunnel: string, frame: Frame): void {
+  async #send(tunnel: string, frame: Frame): Promise<void> {
     const end = this.#ends.get(tunnel)
     if (!end) return
     if (isLast(frame)) this.#ends.delete(tunnel)
-    this.#publish(end.peer, tunnel, frame)
-      .catch(() => false)
-      .then((reached) => reached || this.#break(tunnel))
+    if (!(await this.#publish(end.peer, tunnel, frame).catch(() => false))) this.#break(tunnel)
   }
 
   async #publish(peer: string, tunnel: string, frame: Frame): Promise<boolean> {

@@ -55,12 +55,12 @@ export class Desk {
 
   async ask(call: Call, key: string, question: Question): Promise<JsonObject> {
     const { method, modern, client, session } = call.round
-    call.signal.throwIfAborted()
+    call.asking.throwIfAborted()
     if (modern && !METHODS.get(method)?.mayAsk) {
       throw new TypeError(`Only tools, prompts and resource reads can ask questions, not ${method}`)
     }
     return pose(key, question, client, (worded) =>
-      modern ? this.inquiryOf(call).ask(key, worded) : this.#request(session, worded, call.signal, call.round),
+      modern ? this.inquiryOf(call).ask(key, worded) : this.#request(session, worded, call.asking, call.round),
     )
   }
 
@@ -76,7 +76,7 @@ export class Desk {
       call.keeper.changed()
     }, memory)
     inquiry.answer(answersIn(call.round), { keepEarly: true })
-    call.signal.addEventListener('abort', () => inquiry.rejectAll(call.signal.reason))
+    call.asking.addEventListener('abort', () => inquiry.rejectAll(call.asking.reason))
     call.inquiry = inquiry
     return inquiry
   }
@@ -123,8 +123,9 @@ export class Desk {
     return new Promise<JsonObject>((resolve, reject) => {
       if (session?.silence) throw session.silence
       session?.questions.set(id, { resolve, reject })
-      if (session && send(encodeRequest(id, method, params))) return
-      throw new RpcError(INVALID_REQUEST, 'The server has a question; add text/event-stream to Accept to receive it')
+      if (session && send(encodeRequest(id, method, params))) return session.onAsk?.()
+      const remedy = round ? 'add text/event-stream to Accept' : "GET the session's stream"
+      throw new RpcError(INVALID_REQUEST, `The server has a question; ${remedy} to receive it`)
     }).finally(() => {
       session?.questions.delete(id)
       clearTimeout(timer)

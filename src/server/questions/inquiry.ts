@@ -21,7 +21,7 @@ export class Inquiry {
   /** Answers that have been used, or that came before their question. */
   readonly #answers: Map<string, unknown>
   readonly #used = new Set<string>()
-  readonly #timesAsked = new Map<string, number>()
+  readonly #asked = new Set<string>()
   readonly #effects: Map<string, unknown[]>
   readonly #runningEffects = new Map<string, Promise<unknown>>()
 
@@ -52,9 +52,9 @@ export class Inquiry {
 
   /** The answer to a question, as the client gave it. A key that is asked again names a new question. */
   ask(name: string, question: Question): Promise<unknown> {
-    const times = (this.#timesAsked.get(name) ?? 0) + 1
-    const key = times === 1 ? name : `${name}#${times}`
-    this.#timesAsked.set(name, times)
+    let key = name
+    for (let times = 2; this.#asked.has(key); times++) key = `${name}#${times}`
+    this.#asked.add(key)
     return new Promise((resolve, reject) => {
       if (this.suspended) return
       // First, since it throws when the call cannot be parked.
@@ -66,6 +66,8 @@ export class Inquiry {
 
   /** Takes a client's `inputResponses`. A question is answered once; a later answer to it is ignored. */
   answer(responses: JsonObject, { keepEarly }: { keepEarly: boolean }): void {
+    // Early answers last for one round, so that retries cannot pile them up.
+    for (const key of this.#answers.keys()) if (keepEarly && !this.#used.has(key)) this.#answers.delete(key)
     for (const [key, response] of Object.entries(responses)) {
       if (this.#used.has(key) || !(keepEarly || this.#open.has(key))) continue
       this.#answers.set(key, response)

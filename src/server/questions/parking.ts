@@ -129,6 +129,7 @@ export function replayKeeper(call: Call, inquiry: Inquiry, seal: Seal): Keeper {
     changed: whenQuiet(async () => {
       if (round.done || !inquiry.waiting || inquiry.busy) return
       inquiry.suspended = true
+      call.release()
       const { inputRequests, memory } = inquiry
       const outcome = seal
         .close(memory, round)

@@ -8,7 +8,7 @@ import type { ClientProfile } from '../context.ts'
 import { missingCapability } from '../envelope.ts'
 import { messagesFor } from '../shape.ts'
 
-const FORM_FIELD_TYPES: unknown[] = ['string', 'number', 'integer', 'boolean', 'array']
+const FORM_FIELD_TYPES: unknown[] = ['string', 'number', 'integer', 'boolean']
 const FORM_FORMATS: unknown[] = [undefined, 'email', 'uri', 'date', 'date-time']
 
 const ANSWERS: Record<Question['method'], (answer: unknown) => SchemaIssue[]> = {
@@ -68,13 +68,44 @@ function checkCapability(question: Question, { elicitation, sampling, roots }: C
 
 function questionFor(question: Question, revision: Revision): Question {
   if (question.method === 'sampling/createMessage') {
-    const messages = messagesFor(question.params.messages, revision)
+    const messages = messagesFor(question.params.messages, revision).map(withoutResource)
     return { ...question, params: { ...question.params, messages } } as Question
   }
-  if (question.method !== 'elicitation/create' || question.params.mode !== 'url') return question
+  if (question.method !== 'elicitation/create') return question
+  if (question.params.mode !== 'url') {
+    if (revision >= '2025-11-25') return question
+    const { requestedSchema } = question.params
+    const properties = mapFields(requestedSchema.properties, toEarlyField)
+    return { ...question, params: { ...question.params, requestedSchema: { ...requestedSchema, properties } } }
+  }
   const elicitationId =
     revision === MODERN_REVISION ? undefined : (question.params.elicitationId ?? crypto.randomUUID())
   return { ...question, params: { ...question.params, elicitationId } }
+}
+
+/** Audio becomes an embedded resource for the first revision, but a model cannot be sent one. */
+function withoutResource(message: JsonObject): JsonObject {
+  if ((message.content as JsonObject).type !== 'resource') return message
+  return { ...message, content: { type: 'text', text: '[Left out: content that this client cannot take.]' } }
+}
+
+/** Before 2025-11-25 the titles of a choice are `enumNames`, and there is no choice of several. */
+function toEarlyField({ oneOf, ...field }: JsonObject): JsonObject {
+  if (field.type === 'array') {
+    throw missingCapability('a choice of several, from revision 2025-11-25', { elicitation: { form: {} } })
+  }
+  if (!Array.isArray(oneOf)) return field
+  return { ...field, enum: oneOf.map((one) => one.const), enumNames: oneOf.map((one) => one.title ?? one.const) }
+}
+
+function mapFields(properties: unknown, change: (field: JsonObject, name: string) => JsonObject): JsonObject {
+  const fields = Object.entries(properties ?? {})
+  return Object.fromEntries(fields.map(([name, field]) => [name, change(isObject(field) ? field : {}, name)]))
+}
+
+/** A list of strings with no `type` is how some libraries write a choice. */
+function typed(schema: JsonObject): JsonObject {
+  return { type: schema.enum && 'string', ...schema }
 }
 
 export function invalidAnswer(key: string, issues: SchemaIssue[]): RpcError {
@@ -83,13 +114,12 @@ export function invalidAnswer(key: string, issues: SchemaIssue[]): RpcError {
 
 /** A schema as a form: flat, and with only the keywords that forms have at their root. */
 export function toForm(key: string, { properties, required }: JsonObject): JsonObject {
-  const fields = Object.entries(properties as JsonObject).map(([name, schema]) => {
-    // A list of strings with no `type` is how some libraries write a choice.
-    const field: JsonObject = isObject(schema) ? { type: schema.enum && 'string', ...schema } : {}
-    if (FORM_FIELD_TYPES.includes(field.type)) {
-      return [name, FORM_FORMATS.includes(field.format) ? field : { ...field, format: undefined }]
-    }
+  const fields = mapFields(properties, (schema, name) => {
+    const field = typed(schema)
+    const { type, format, items } = field
+    if (FORM_FIELD_TYPES.includes(type)) return FORM_FORMATS.includes(format) ? field : { ...field, format: undefined }
+    if (type === 'array' && isObject(items) && (items.enum ?? items.anyOf)) return { ...field, items: typed(items) }
     throw new TypeError(`The form "${key}" cannot ask for "${name}": a field is a string, number, boolean or choice`)
   })
-  return { type: 'object', properties: Object.fromEntries(fields), required }
+  return { type: 'object', properties: fields, required }
 }

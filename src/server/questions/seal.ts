@@ -46,7 +46,10 @@ export class Seal {
 }
 
 export function stateExpired(): RpcError {
-  return new RpcError(INVALID_PARAMS, 'requestState has expired (limits.parkedMs); repeat the call without it')
+  return new RpcError(
+    INVALID_PARAMS,
+    'requestState has expired (limits.parkedMs), or its server stopped; repeat the call without it',
+  )
 }
 
 async function deriveKey(secret: Uint8Array<ArrayBuffer>, serverName: string) {

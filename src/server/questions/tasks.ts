@@ -1,9 +1,10 @@
 // The tasks extension: calls that are answered with a handle, and then polled.
-import { INTERNAL_ERROR, INVALID_PARAMS, RpcError } from '../../protocol/errors.ts'
+import { INTERNAL_ERROR, INVALID_PARAMS, messageOf, RpcError } from '../../protocol/errors.ts'
 import { isObject } from '../../protocol/json.ts'
 import type { Result, Task } from '../../protocol/types.ts'
 import type { Call, Keeper } from '../call.ts'
 import type { Core } from '../core.ts'
+import { MAX_HELD_SIZE } from '../options.ts'
 import { callerKey, type Outcome } from '../round.ts'
 import { Records } from '../store.ts'
 import { tasksRequired } from '../tools.ts'
@@ -16,10 +17,19 @@ interface TaskRecord {
   caller: string
 }
 
+interface TaskHooks {
+  onChange(task: Task): Promise<void> | undefined
+  onExpire(): void
+}
+
 export class Tasks {
   readonly #core: Core
   readonly #local = new Map<string, LocalTask>()
+  /** Finished tasks whose outcome the caller has had. Only these are dropped early. */
+  readonly #collected = new Set<LocalTask>()
   readonly #records: Records<TaskRecord> | undefined
+  /** The size of the finished tasks. */
+  #size = 0
 
   constructor(core: Core) {
     const { store } = core.options
@@ -28,21 +38,28 @@ export class Tasks {
   }
 
   async start(call: Call): Promise<void> {
-    const { limits, notifier, replicaId } = this.#core
-    call.signal.throwIfAborted()
-    if (this.#local.size >= limits.tasks) {
-      throw new RpcError(INTERNAL_ERROR, `The server already holds ${limits.tasks} tasks (limits.tasks); try later`)
-    }
-    const taskId = `${replicaId}.${crypto.randomUUID()}`
-    const local = new LocalTask(taskId, call, limits.taskMs, {
-      onExpire: () => this.#local.delete(taskId),
+    const core = this.#core
+    call.asking.throwIfAborted()
+    this.#makeRoom()
+    const taskId = `${core.replicaId}.${crypto.randomUUID()}`
+    const work = { cancel: (reason: string) => local.fail(reason) }
+    const local: LocalTask = new LocalTask(taskId, call, core.limits.taskMs, {
+      onExpire: () => {
+        this.#local.delete(taskId)
+        this.#collected.delete(local)
+        this.#size -= local.size
+      },
       onChange: (task) => {
-        notifier.announce({ task })
+        if (isFinal(task)) this.#size += local.size
+        if (task.status === 'working') core.running.add(work)
+        else core.untrack(work)
+        core.notifier.announce({ task })
         // The owner answers for a task while it lives, so a store that is down loses nothing yet.
         return this.#records?.set(taskId, { task, caller: local.caller }).catch(() => {})
       },
     })
     this.#local.set(taskId, local)
+    core.running.add(work)
     const { task, caller } = local
     const previous: Pick<Keeper, 'finish'> = call.keeper ?? { finish: (outcome) => call.round.settle(outcome) }
     call.keeper = local
@@ -57,7 +74,9 @@ export class Tasks {
   }
 
   async get(taskId: string, call: Call): Promise<Result> {
-    return { ...(await this.#require(taskId, call)).task }
+    const { task } = await this.#require(taskId, call)
+    this.#collect(taskId, task)
+    return { ...task }
   }
 
   async update(taskId: string, responses: unknown, call: Call): Promise<Result> {
@@ -68,8 +87,9 @@ export class Tasks {
   }
 
   async cancel(taskId: string, call: Call): Promise<Result> {
-    await this.#require(taskId, call)
+    const record = await this.#require(taskId, call)
     this.#local.get(taskId)?.cancel()
+    this.#collect(taskId, record.task)
     return {}
   }
 
@@ -80,7 +100,23 @@ export class Tasks {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#local.values()].map((local) => local.fail('The server shut down')))
+    for (const local of this.#local.values()) local.fail('The server shut down')
+    await Promise.all([...this.#local.values()].map((local) => local.saved))
+  }
+
+  #collect(taskId: string, task: Task): void {
+    const local = this.#local.get(taskId)
+    if (local && isFinal(task)) this.#collected.add(local)
+  }
+
+  #makeRoom(): void {
+    const { tasks } = this.#core.limits
+    while (this.#local.size >= tasks || this.#size > MAX_HELD_SIZE) {
+      const [oldest] = this.#collected
+      const limit = `${tasks} tasks (limits.tasks) or ${MAX_HELD_SIZE} bytes of their results`
+      if (!oldest) throw new RpcError(INTERNAL_ERROR, `The server already holds ${limit}; try later`)
+      oldest.expire()
+    }
   }
 
   async #require(taskId: string, call: Call): Promise<TaskRecord> {
@@ -103,33 +139,33 @@ export class Tasks {
 
 class LocalTask implements Keeper, TaskRecord {
   task: Task
+  /** The length of its latest change as JSON. */
+  size = 0
+  /** Resolves when the store has its latest change. */
+  saved: Promise<void> | undefined
   readonly caller: string
   readonly changed = whenQuiet(() => this.#showQuestions())
   /** Dropped when the task ends, and with it the arguments and the first request. */
   #call: Call | undefined
   readonly #keepMs: number
   readonly #timer: ReturnType<typeof setTimeout>
-  readonly #onChange: (task: Task) => Promise<void> | undefined
+  readonly #hooks: TaskHooks
 
-  constructor(
-    taskId: string,
-    call: Call,
-    keepMs: number,
-    { onChange, onExpire }: { onChange(task: Task): Promise<void> | undefined; onExpire(): void },
-  ) {
+  constructor(taskId: string, call: Call, keepMs: number, hooks: TaskHooks) {
     const now = new Date().toISOString()
     const pollIntervalMs = POLL_INTERVAL_MS
     this.task = { taskId, status: 'working', createdAt: now, lastUpdatedAt: now, ttlMs: keepMs, pollIntervalMs }
     this.caller = callerKey(call.caller)
     this.#call = call
     this.#keepMs = keepMs
-    this.#onChange = onChange
-    this.#timer = setTimeout(() => {
-      this.fail(`Nobody asked about this task for ${keepMs} ms (limits.taskMs)`)
-      clearTimeout(this.#timer)
-      onExpire()
-    }, keepMs)
-    this.#timer.unref()
+    this.#hooks = hooks
+    this.#timer = setTimeout(() => this.expire(), keepMs).unref()
+  }
+
+  expire(): void {
+    this.fail(`Nobody asked about this task for ${this.#keepMs} ms (limits.taskMs)`)
+    clearTimeout(this.#timer)
+    this.#hooks.onExpire()
   }
 
   /** Starts the task's lifetime again. */
@@ -148,7 +184,7 @@ class LocalTask implements Keeper, TaskRecord {
   }
 
   finish(outcome: Outcome): void {
-    if (outcome instanceof RpcError) this.#update(failure(outcome))
+    if (outcome instanceof RpcError) this.#update(failure(this.#call?.round.errorForRevision(outcome) ?? outcome))
     else this.#update({ status: 'completed', statusMessage: undefined, result: { resultType: 'complete', ...outcome } })
   }
 
@@ -156,15 +192,14 @@ class LocalTask implements Keeper, TaskRecord {
     this.#stop({ status: 'cancelled' }, 'The client cancelled the task')
   }
 
-  async fail(reason: string): Promise<void> {
-    await this.#stop(failure(reason), reason)
+  fail(reason: string): void {
+    this.#stop(failure(reason), reason)
   }
 
-  #stop(change: Partial<Task>, reason: string): Promise<void> | undefined {
+  #stop(change: Partial<Task>, reason: string): void {
     const call = this.#call
-    const saved = this.#update(change)
+    this.#update(change)
     call?.abort(new DOMException(reason, 'AbortError'))
-    return saved
   }
 
   #showQuestions(): void {
@@ -173,12 +208,18 @@ class LocalTask implements Keeper, TaskRecord {
     else if (this.task.status === 'input_required') this.#update({ status: 'working' })
   }
 
-  #update(change: Partial<Task>): Promise<void> | undefined {
-    if (!this.#call) return undefined
+  #update(change: Partial<Task>): void {
+    if (!this.#call) return
+    try {
+      this.size = JSON.stringify(change).length
+    } catch (cause) {
+      this.fail(`The task cannot be sent as JSON: ${messageOf(cause)}`)
+      return
+    }
     this.task = { ...this.task, inputRequests: undefined, ...change, lastUpdatedAt: new Date().toISOString() }
     this.touch()
     if (isFinal(this.task)) this.#call = undefined
-    return this.#onChange(this.task)
+    this.saved = this.#hooks.onChange(this.task)
   }
 }
 

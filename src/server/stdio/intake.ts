@@ -3,9 +3,9 @@ import { type Decoded, decode, encodeError, idOfOversized } from '../../protocol
 import { LineDecoder } from '../../protocol/lines.ts'
 import type { Core } from '../core.ts'
 import { overhear, receive } from '../dispatch.ts'
+import { MAX_HELD_SIZE } from '../options.ts'
 import type { Exchange } from '../round.ts'
 import type { Session } from '../session.ts'
-
 import type { Output } from './output.ts'
 
 /** Reading stops while this much waits its turn. */
@@ -51,6 +51,7 @@ export class Intake {
     this.#core = core
     this.#session = session
     this.#output = output
+    session.onAsk = () => this.admit()
     this.#lines = new LineDecoder({
       maxBytes,
       onLine: (line) => this.#line(line),
@@ -65,7 +66,7 @@ export class Intake {
   push(chunk: Buffer): void {
     this.#lines.push(chunk)
     this.#output.flush()
-    if (this.#queuedSize > MAX_QUEUED_SIZE || this.#output.congested) process.stdin.pause()
+    if (!this.#mayRead) process.stdin.pause()
   }
 
   /** Marks the end of input; `onEmpty` is called once every waiting call has started. */
@@ -92,11 +93,17 @@ export class Intake {
       this.#start(decoded, text)
     }
     this.#admitting = false
-    if (this.#queuedSize <= MAX_QUEUED_SIZE && !this.#output.congested) process.stdin.resume()
+    if (this.#mayRead) process.stdin.resume()
     if (this.#queue.length > 0 || !this.#onEmpty) return
     // After the calls that have just started have had their first turn.
     setImmediate(this.#onEmpty)
     this.#onEmpty = undefined
+  }
+
+  get #mayRead(): boolean {
+    // The answer that a running call waits for may be behind any number of requests.
+    const limit = this.#session.questions.size > 0 ? MAX_HELD_SIZE : MAX_QUEUED_SIZE
+    return this.#queuedSize <= limit && !this.#output.congested
   }
 
   get #hasRoom(): boolean {
