@@ -47,7 +47,7 @@ export class Listener {
     const local = isLoopback(new URL(address))
     this.exposed = !local || Boolean(values['allow-host'] ?? values['allow-origin'])
 
-    const origin = values['allow-origin']?.find((one) => one !== '*' && !/^https?:/.test(URL.canParse(one) ? one : ''))
+    const origin = values['allow-origin']?.find((one) => one !== '*' && !(URL.canParse(one) && new URL(one).host))
     if (origin !== undefined) {
       throw new UsageError(`--allow-origin takes an origin such as https://app.example, not "${origin}".`)
     }

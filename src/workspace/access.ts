@@ -1,10 +1,11 @@
-import { lstatSync, realpathSync, type Stats, statSync } from 'node:fs'
+import { lstatSync, readdirSync, realpathSync, type Stats, statSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { basename, dirname, join, relative, resolve, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { stateDir } from '../system/files.ts'
 import { compileGlob, type PathTest } from './glob.ts'
-import { isInGit, isPrivateKey, isSecret } from './secrets.ts'
+import { isInGit, isPrivateKey, isSecret, KEY_REACH } from './secrets.ts'
+import { readPieces } from './text.ts'
 
 const MAX_PATH_LENGTH = 4096
 
@@ -54,6 +55,7 @@ export class Access {
       throw refusal(given, 'is protected: nothing is written under .git')
     }
     const stats = statsOf(path)
+    if (stats && this.protectsLink(path, stats)) throw refusal(given, 'is protected, as it is a hard link to a secret')
     if (!stats) {
       const nearest = nearestExisting(path)
       const found = statsOf(nearest)
@@ -103,9 +105,29 @@ export class Access {
     return isPrivateKey(text) && !this.#isExposed(path)
   }
 
+  /** Whether a file is a hard link to a protected one. No system lists a file's names, so we look beside and above it. */
+  protectsLink(path: string, stats = statsOf(path, lstatSync)): boolean {
+    if (!stats?.isFile() || stats.nlink < 2 || this.#isExposed(path)) return false
+    const isSame = (other?: Stats): boolean => other?.ino === stats.ino && other.dev === stats.dev
+    for (let below = path; below !== dirname(below) && this.rootOf(dirname(below)); below = dirname(below)) {
+      const neighbours = readdirSync(dirname(below)).map((name) => join(dirname(below), name))
+      if (neighbours.some((other) => this.protects(other) && isSame(statsOf(other, lstatSync)))) return true
+    }
+    return false
+  }
+
+  /** All three tests, for a file that git will read. It may have been deleted. */
+  protectsFile(path: string): boolean {
+    if (this.protects(path)) return true
+    const stats = statsOf(path, lstatSync)
+    if (!stats?.isFile()) return false
+    const [start = ''] = readPieces(path, KEY_REACH)
+    return this.protectsText(path, start) || this.protectsLink(path, stats)
+  }
+
   /** Throws if `protectsText`. */
   checkText({ path, shown }: Place, text: string): void {
-    if (this.protectsText(path, text)) throw refusal(shown, 'is protected, as it is a private key')
+    if (this.protectsText(path, text)) throw refusal(shown, 'is protected, as it holds a private key')
   }
 
   /** A path as results give it and calls take it: relative to the first root, if it lies there. */

@@ -6,7 +6,6 @@ import type { CallToolResult } from '../protocol/types.ts'
 import type { Access } from './access.ts'
 import { compileGlob, type PathTest } from './glob.ts'
 import { packageManagerOf, readManifest, readProjectFile, textFields } from './manifest.ts'
-import { Pace } from './page.ts'
 import { cutAt } from './text.ts'
 import type { Call } from './types.ts'
 import { walk } from './walk.ts'
@@ -70,8 +69,9 @@ function summarize(field: unknown): Record<string, string> {
 async function findWorkspaces(
   folder: string,
   { workspaces }: JsonObject,
-  { access, ctx }: Call,
+  call: Call,
 ): Promise<{ patterns: string[]; packages: JsonObject[] }> {
+  const { access } = call
   const listed = pnpmPackages(folder, access) ?? (isObject(workspaces) ? workspaces.packages : workspaces)
   const patterns = (Array.isArray(listed) ? listed : []).filter((one) => typeof one === 'string').slice(0, MAX_ITEMS)
   const packages: JsonObject[] = []
@@ -80,10 +80,8 @@ async function findWorkspaces(
   const compile = (pattern: string): PathTest => compileGlob(`/${pattern.replace(/^!?(\.\/)?|\/$/g, '')}`)
   const included = patterns.filter((pattern) => !pattern.startsWith('!')).map(compile)
   const excluded = patterns.filter((pattern) => pattern.startsWith('!')).map(compile)
-  const pace = new Pace(ctx)
-  for (const { path, names, dirent, hidden } of walk(folder, access, {})) {
-    if (pace.due) await pace.rest()
-    if (hidden || !dirent.isDirectory() || !included.some((test) => test(names))) continue
+  for await (const { path, names, dirent } of walk(folder, call)) {
+    if (!dirent.isDirectory() || !included.some((test) => test(names))) continue
     if (excluded.some((test) => test(names)) || !existsSync(join(path, 'package.json'))) continue
     if (packages.length === MAX_ITEMS) {
       packages.push({ path: '…', note: 'There are more: glob for "**/package.json".' })

@@ -71,7 +71,7 @@ export const CATALOG: ReadonlyMap<string, BuiltIn> = new Map(
         path: text('A folder or file. Default: the workspace folder.'),
         regex: flag('Read query as a regular expression.'),
         ignoreCase: flag('Match upper and lower case alike.'),
-        glob: text('Search only files that match, such as "*.ts".'),
+        glob: text('Search only files that match, such as "*.ts", or that do not, such as "!*.md".'),
         includeIgnored,
         offset,
       },

@@ -1,5 +1,5 @@
 import { accessSync, constants } from 'node:fs'
-import { writeFile as writeInPlace } from 'node:fs/promises'
+import { appendFile, writeFile as overwrite, truncate } from 'node:fs/promises'
 import { writeAtomic } from '../system/files.ts'
 import type { Access, Place } from './access.ts'
 import { unifiedDiff } from './diff.ts'
@@ -52,7 +52,7 @@ async function apply(filePath: string, { access, ctx }: Call, plan: () => Edit):
     ctx?.signal.throwIfAborted()
     const { file, bytes, summary } = plan()
     // A rename would part a file from its other hard links.
-    if ((file.stats?.nlink ?? 1) > 1) await writeInPlace(file.path, bytes)
+    if (file.stats && file.stats.nlink > 1) await writeInPlace(file.path, file.stats.size, bytes)
     else await writeAtomic(file.path, bytes)
     return summary
   }
@@ -63,6 +63,18 @@ async function apply(filePath: string, { access, ctx }: Call, plan: () => Edit):
   } finally {
     if (queues.get(path) === turn) queues.delete(path)
   }
+}
+
+/** The file grows first, so that a full disk is met before any old byte has changed. */
+async function writeInPlace(path: string, oldSize: number, bytes: Buffer): Promise<void> {
+  try {
+    await appendFile(path, bytes.subarray(oldSize))
+  } catch (error) {
+    await truncate(path, oldSize)
+    throw error
+  }
+  await overwrite(path, bytes.subarray(0, oldSize), { flag: 'r+' })
+  await truncate(path, bytes.length)
 }
 
 function planWrite({ filePath, content }: WriteArguments, access: Access): Edit {

@@ -23,7 +23,7 @@ interface GitArguments {
 export async function gitStatus(args: GitArguments, call: Call): Promise<string> {
   const { repository, pathspec } = await openAt(args.path, call)
   const flags = ['--porcelain=v1', '-z', '--branch', '--no-renames', '--untracked-files=normal', NO_SUBMODULES]
-  const [branch = '', ...records] = splitRecords(await repository.run(['status', ...flags, '--', pathspec]))
+  const [branch = '', ...records] = await repository.records(['status', ...flags, '--', pathspec])
   const page = new Page(args.offset, PAGE_LINES)
   page.add(`Branch: ${branch.slice('## '.length)}`)
   if (records.length === 0) page.add('No changes: the working tree is clean.')
@@ -40,11 +40,22 @@ export async function gitDiff(args: GitArguments, call: Call): Promise<string> {
   const { repository, pathspec } = await openAt(args.path, call)
   // Plumbing, because `git diff` rewrites the index and takes its format from the repository's config.
   const command = ['diff-index', '--no-ext-diff', '--no-textconv', NO_SUBMODULES, ...(args.staged ? ['--cached'] : [])]
-  const scope = [await baseOf(repository, args.ref), '--', pathspec]
+  const base = await baseOf(repository, args.ref)
+  const scope = [base, '--', pathspec]
 
-  const changed = splitRecords(await repository.run([...command, '--numstat', '-z', '--no-renames', ...scope]))
+  const [changed, renames] = await Promise.all([
+    repository.records([...command, '--numstat', '-z', '--no-renames', ...scope]),
+    // With no path, since the other end of a rename may lie anywhere.
+    repository.records([...command, '--name-status', '-z', '--find-renames', '--diff-filter=R', base, '--']),
+  ])
   const names = changed.map((record) => record.replace(/^\S+\t\S+\t/, ''))
-  const secrets = names.filter((name) => call.access.protects(join(repository.top, name)))
+  const isSecret = (name: string): boolean => call.access.protectsFile(join(repository.top, name))
+  const renamedSecrets = new Set<string>()
+  for (let at = 0; at < renames.length; at += 3) {
+    const ends = renames.slice(at + 1, at + 3)
+    if (ends.some(isSecret)) for (const name of ends) renamedSecrets.add(name)
+  }
+  const secrets = names.filter((name) => renamedSecrets.has(name) || isSecret(name))
   if (secrets.some((name) => name.includes('\ufffd'))) {
     throw new Error('A protected file whose name is not UTF-8 has changed. Give a path that leaves it out.')
   }
@@ -85,10 +96,6 @@ async function baseOf(repository: Repository, ref: string | undefined): Promise<
   if (ref && ref !== 'HEAD') throw new Error(`${ref} is not a commit here. Give one branch, tag or id, such as HEAD~1.`)
   const emptyTree = await repository.run(['hash-object', '-t', 'tree', '--stdin'])
   return emptyTree.toString().trim()
-}
-
-function splitRecords(output: Buffer): string[] {
-  return output.toString().split('\0').slice(0, -1)
 }
 
 /** Words for the two letters that start a status record: the index's state, then the work tree's. */

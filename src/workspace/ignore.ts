@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs'
-import { dirname, join, relative, sep } from 'node:path'
+import { dirname, join, relative, resolve, sep } from 'node:path'
 import { compilePattern, type PathTest } from './glob.ts'
 import { readWhole } from './text.ts'
 
@@ -24,9 +24,7 @@ export class Ignore {
    * A caller who names an ignored folder wants to see into it, so the rules that hide it are dropped.
    */
   static at(folder: string, root: string): Ignore {
-    let top = folder
-    while (!existsSync(join(top, '.git')) && dirname(top) !== top) top = dirname(top)
-    if (!existsSync(join(top, '.git'))) top = root
+    let top = repositoryTop(folder) ?? root
     let ignore = Ignore.#fresh(top)
     for (const name of relative(top, folder).split(sep).filter(Boolean)) {
       top = join(top, name)
@@ -36,14 +34,14 @@ export class Ignore {
   }
 
   static #fresh(folder: string): Ignore {
-    const files = [join(folder, '.gitignore'), join(folder, '.git', 'info', 'exclude')]
-    return new Ignore([...files.map(readRules), parseRules('node_modules/')].map((rules) => ({ rules, way: [] })))
+    const files = [join(folder, '.gitignore'), join(gitFolder(folder), 'info', 'exclude')]
+    return new Ignore([...files.map(readText), 'node_modules/'].map((text) => ({ rules: parseRules(text), way: [] })))
   }
 
   /** The rules for the subfolder `name`, at `path`. Another repository starts afresh. */
   enter(name: string, path: string, mayHaveRules: boolean): Ignore {
     if (mayHaveRules && existsSync(join(path, '.git'))) return Ignore.#fresh(path)
-    const own = { rules: mayHaveRules ? readRules(join(path, '.gitignore')) : [], way: [] }
+    const own = { rules: mayHaveRules ? parseRules(readText(join(path, '.gitignore'))) : [], way: [] }
     const inherited = this.#layers.map(({ rules, way }) => ({ rules, way: [...way, name] }))
     return new Ignore([own, ...inherited].filter(({ rules }) => rules.length > 0))
   }
@@ -58,12 +56,24 @@ export class Ignore {
   }
 }
 
-function readRules(path: string): Rule[] {
+/** The nearest folder, from this one up, that has a `.git`. */
+export function repositoryTop(folder: string): string | undefined {
+  if (existsSync(join(folder, '.git'))) return folder
+  return dirname(folder) === folder ? undefined : repositoryTop(dirname(folder))
+}
+
+/** In a submodule or a linked work tree, `.git` is a file that points the way. */
+function gitFolder(top: string): string {
+  const own = resolve(top, /^gitdir: (.*)/.exec(readText(join(top, '.git')))?.[1] ?? '.git')
+  return resolve(own, readText(join(own, 'commondir')).trim())
+}
+
+function readText(path: string): string {
   try {
-    return existsSync(path) ? parseRules(readWhole(path, MAX_FILE_BYTES).text) : []
+    return existsSync(path) ? readWhole(path, MAX_FILE_BYTES).text : ''
   } catch {
     // Git, too, goes on without a file that it cannot read, or that is a symlink.
-    return []
+    return ''
   }
 }
 

@@ -4,7 +4,7 @@ import { spawnTree } from '../system/process.ts'
 import type { Call } from './types.ts'
 
 /** Names that hold credentials, and Ferrule's own settings, which may. */
-const SECRET_NAME = /(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)S?(_|$)|^(OPENAI_|MCP_SERVERS$)/i
+const SECRET_NAME = /((^|_)KEY|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)S?(_|$)|^(OPENAI_|MCP_SERVERS$)/i
 
 /** Starts a command with no input, and hands on the text of both its outputs as it comes. */
 export function startCommand(

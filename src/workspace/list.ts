@@ -1,6 +1,6 @@
 import type { Access } from './access.ts'
 import { compileGlob, splitGlob } from './glob.ts'
-import { Pace, Page } from './page.ts'
+import { Page } from './page.ts'
 import type { Call } from './types.ts'
 import { type Entry, Skipped, walk } from './walk.ts'
 
@@ -12,21 +12,20 @@ interface ListArguments {
   offset?: number
 }
 
-export async function listFiles(args: ListArguments, { access, ctx }: Call): Promise<string> {
+export async function listFiles(args: ListArguments, call: Call): Promise<string> {
+  const { access } = call
   const folder = access.folder(args.path)
   const page = new Page(args.offset, PAGE_ENTRIES)
   const skipped = new Skipped()
-  const pace = new Pace(ctx)
-  for (const entry of walk(folder.path, access, { includeIgnored: args.includeIgnored, depth: 1 })) {
-    if (entry.hidden) skipped.add(entry.hidden)
-    else page.add(nameOf(entry, access))
+  for await (const entry of walk(folder.path, call, { includeIgnored: args.includeIgnored, depth: 1, skipped })) {
+    page.add(nameOf(entry, access))
     if (page.full) break
-    if (pace.due) await pace.rest()
   }
   return page.render(`There is nothing to list in ${folder.shown}.`, skipped.note(true))
 }
 
-export async function glob(args: ListArguments & { pattern: string }, { access, ctx }: Call): Promise<string> {
+export async function glob(args: ListArguments & { pattern: string }, call: Call): Promise<string> {
+  const { access } = call
   const { start, rest } = splitGlob(args.pattern, args.path)
   const test = compileGlob(rest)
   const folder = access.locate(start)
@@ -34,16 +33,13 @@ export async function glob(args: ListArguments & { pattern: string }, { access, 
 
   const page = new Page(args.offset, PAGE_ENTRIES)
   const skipped = new Skipped()
-  const pace = new Pace(ctx)
   let found = false
-  for (const entry of walk(folder.path, access, { includeIgnored: args.includeIgnored })) {
-    if (entry.hidden) skipped.add(entry.hidden)
-    else if (!entry.dirent.isDirectory() && test(entry.names) && kindOf(entry, access) === 'file') {
+  for await (const entry of walk(folder.path, call, { includeIgnored: args.includeIgnored, skipped })) {
+    if (!entry.dirent.isDirectory() && test(entry.names) && kindOf(entry, access) === 'file') {
       page.add(access.show(entry.path))
       found = true
     }
     if (page.full) break
-    if (pace.due) await pace.rest()
   }
   return page.render(`No files match ${args.pattern}.`, skipped.note(!found))
 }

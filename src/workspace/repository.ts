@@ -39,15 +39,14 @@ export class Repository {
     const repository = new Repository(folder, signal)
     const [top, keys] = await Promise.all([
       repository.run(['rev-parse', '--show-toplevel']),
-      repository.run(['config', '--list', '--name-only', '-z']),
+      repository.records(['config', '--list', '--name-only', '-z']),
     ])
     repository.top = realpathSync.native(top.toString().replace(/\n$/, ''))
     if (!isWithin(folder, repository.top)) {
       throw new Error(`The config of this repository puts its work tree outside ${folder}, so git was not run.`)
     }
     // No switch turns filters off, so each one is emptied by name.
-    const filters = keys.toString().split('\0')
-    for (const name of new Set(filters.map((key) => /^filter\.(.*)\.[^.]*$/s.exec(key)?.[1]))) {
+    for (const name of new Set(keys.map((key) => /^filter\.(.*)\.[^.]*$/s.exec(key)?.[1]))) {
       if (name === undefined) continue
       if (/[^ -~]|=/.test(name)) {
         throw new Error(`The git filter ${JSON.stringify(name)} cannot be switched off, so git was not run. Rename it.`)
@@ -57,6 +56,17 @@ export class Repository {
       }
     }
     return repository
+  }
+
+  /** Tests whether git tracks a path below `folder`, or anything in it. If git cannot say, nothing is tracked. */
+  static async tracked(folder: string, signal?: AbortSignal): Promise<(path: string) => boolean> {
+    const names = (await new Repository(folder, signal).records(['ls-files', '-z']).catch(() => [])).sort()
+    return (path) => firstFrom(names, path) === path || firstFrom(names, `${path}/`).startsWith(`${path}/`)
+  }
+
+  /** The output of a command that was given `-z`. */
+  async records(args: string[]): Promise<string[]> {
+    return (await this.run(args)).toString().split('\0').slice(0, -1)
   }
 
   /** The id of the commit that `ref` names, if it names one. */
@@ -93,4 +103,15 @@ export class Repository {
     if (!said.includes('not a git repository')) throw new Error(`git failed: ${said}`)
     throw new Error(`${this.#folder} is not in a git repository. Give the path of one, or use the file tools.`)
   }
+}
+
+/** The first of some sorted names that does not come before `name`. */
+function firstFrom(names: string[], name: string): string {
+  let low = 0
+  for (let high = names.length; low < high; ) {
+    const middle = (low + high) >> 1
+    if ((names[middle] as string) < name) low = middle + 1
+    else high = middle
+  }
+  return names[low] ?? ''
 }

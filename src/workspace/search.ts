@@ -1,8 +1,7 @@
 import { basename } from 'node:path'
-import { createContext, Script } from 'node:vm'
-import { messageOf } from '../protocol/errors.ts'
 import type { Access } from './access.ts'
 import { compileGlob } from './glob.ts'
+import { MAX_QUERY_LENGTH, matcherFor, type Query } from './matcher.ts'
 import { Pace, Page } from './page.ts'
 import { checkRegular, countNewlines, cutAt, readPieces } from './text.ts'
 import type { Call } from './types.ts'
@@ -10,133 +9,113 @@ import { Skipped, walk } from './walk.ts'
 
 const PAGE_MATCHES = 200
 const SHOWN_CHARACTERS = 300
-const MAX_QUERY_LENGTH = 1000
-/** How long a regular expression may hold the thread over one piece of a file. */
-const REGEX_LIMIT_MS = 1000
+/** Text is matched in batches, since each trip to another thread has a cost. */
+const BATCH_CHARACTERS = 128 * 1024
 
-interface SearchArguments {
-  query: string
+interface SearchArguments extends Query {
   path?: string
-  regex?: boolean
-  ignoreCase?: boolean
   glob?: string
   includeIgnored?: boolean
   offset?: number
 }
 
-/** Where the next match starts in `text`, looking from the start of a line; -1 if there is none. */
-type Finder = (text: string, from: number) => number
+/** A part of a file, and where in the file it starts. */
+interface Piece {
+  path: string
+  text: string
+  line: number
+  column: number
+}
 
-export async function search(args: SearchArguments, { access, ctx }: Call): Promise<string> {
+export async function search(args: SearchArguments, call: Call): Promise<string> {
+  const { access, ctx } = call
+  const match = matcherFor(args)
   const page = new Page(args.offset, PAGE_MATCHES)
   const skipped = new Skipped()
   const pace = new Pace(ctx)
-  const scan = new Scan(finderFor(args), access, page, skipped)
-  const steps = scan.all(args)
-  let done = false
-  const work = (): void => {
-    do done = steps.next().done || page.full
-    while (!done && !pace.due)
-  }
-  try {
-    while (!done) {
-      if (args.regex) withTimeLimit(work, () => access.show(scan.path))
-      else work()
-      await pace.rest()
+  let files = 0
+  let last: { path: string; line: number } | undefined
+  for await (const batch of batches(args, call, skipped)) {
+    const found = await match(batch.map(({ text }) => text))
+    for (const [index, piece] of batch.entries()) {
+      const { path } = piece
+      const matches = found[index]
+      if (!matches) throw tooSlow(access.show(path))
+      if (piece.line === 1 && piece.column === 1) files++
+      if (matches.length === 0 || access.protectsLink(path)) continue
+      for (const { line, shown } of linesAt(matches, piece)) {
+        // A very long line lies in several pieces.
+        if (path !== last?.path || line !== last.line) page.add(`${access.show(path)}:${line}:${shown}`)
+        last = { path, line }
+        if (page.full) return page.render('', skipped.note(false))
+      }
     }
-  } finally {
-    scan.close()
+    if (pace.due) await pace.rest()
   }
   const literal = !args.regex && /[|\\^]|\.[*+]/.test(args.query) && 'query was taken as exact text; see regex.'
-  const empty = scan.matches === 0
-  return page.render(`No matches in ${scan.files} text files.`, empty && literal, skipped.note(empty))
+  return page.render(`No matches in ${files} text files.`, !last && literal, skipped.note(!last))
 }
 
-/** One search, in steps that are each short. */
-class Scan {
-  files = 0
-  matches = 0
-  /** The file that is being read. */
-  path = ''
-  readonly #find: Finder
-  readonly #access: Access
-  readonly #page: Page
-  readonly #skipped: Skipped
-  /** Kept so that the file can be closed after the time limit, which skips `finally` blocks. */
-  #pieces: Generator<string, void> | undefined
-
-  constructor(find: Finder, access: Access, page: Page, skipped: Skipped) {
-    this.#find = find
-    this.#access = access
-    this.#page = page
-    this.#skipped = skipped
-  }
-
-  *all({ path = '.', glob, includeIgnored }: SearchArguments): Generator<void, void> {
-    const wanted = compileGlob(glob || '*')
-    const start = this.#access.existing(path)
-    if (!start.stats.isDirectory()) {
-      checkRegular(start.stats, start.shown)
-      if (wanted([basename(start.path)])) yield* this.#file(start.path)
-      return
-    }
-    for (const entry of walk(start.path, this.#access, { includeIgnored })) {
-      if (entry.hidden) this.#skipped.add(entry.hidden)
-      else if (entry.dirent.isFile() && (!glob || wanted(entry.names))) yield* this.#file(entry.path)
-      yield
+async function* batches(args: SearchArguments, call: Call, skipped: Skipped): AsyncGenerator<Piece[], void> {
+  const { path = '.', glob, includeIgnored } = args
+  const { access } = call
+  const start = access.existing(path)
+  if (!start.stats.isDirectory()) checkRegular(start.stats, start.shown)
+  const entries = start.stats.isDirectory()
+    ? walk(start.path, call, { includeIgnored, skipped })
+    : [{ path: start.path, names: [basename(start.path)], dirent: start.stats }]
+  const test = compileGlob(glob?.replace(/^!/, '') || '*')
+  let batch: Piece[] = []
+  let characters = 0
+  for await (const { path, names, dirent } of entries) {
+    if (!dirent.isFile()) continue
+    // Callers spell a glob from `path`, or as results show their paths.
+    if (glob && (test(names) || test(access.show(path).split('/'))) === glob.startsWith('!')) continue
+    for (const piece of piecesOf(path, access, skipped)) {
+      batch.push(piece)
+      characters += piece.text.length + path.length
+      if (characters < BATCH_CHARACTERS) continue
+      yield batch
+      batch = []
+      characters = 0
     }
   }
+  yield batch
+}
 
-  close(): void {
-    try {
-      this.#pieces?.return()
-    } catch {
-      // The time limit struck inside the reader itself, which cannot be resumed.
+function* piecesOf(path: string, access: Access, skipped: Skipped): Generator<Piece, void> {
+  let previous: Piece | undefined
+  try {
+    for (const text of readPieces(path)) {
+      if (!previous && access.protectsText(path, text)) return skipped.add('protected')
+      previous = previous ? following(previous, text) : { path, text, line: 1, column: 1 }
+      yield previous
     }
+  } catch (error) {
+    if (!(error as NodeJS.ErrnoException).syscall) throw error
+    skipped.add('unreadable')
   }
+}
 
-  *#file(path: string): Generator<void, void> {
-    this.path = path
-    this.#pieces = readPieces(path)
-    const at = { line: 1, column: 1, reported: 0 }
-    let previous: string | undefined
-    try {
-      for (const piece of this.#pieces) {
-        let text = piece
-        if (previous === undefined) {
-          if (this.#access.protectsText(path, piece)) return this.#skipped.add('protected')
-          this.files++
-        } else {
-          yield
-          // A match may straddle two pieces of a very long line.
-          const overlap = previous.endsWith('\n') ? '' : previous.slice(-MAX_QUERY_LENGTH)
-          at.line += countNewlines(previous)
-          at.column = overlap ? at.column + previous.length - overlap.length : 1
-          text = overlap + piece
-        }
-        this.#report(text, at)
-        previous = text
-      }
-    } catch (error) {
-      if (!(error as NodeJS.ErrnoException).syscall) throw error
-      this.#skipped.add('unreadable')
-    }
+/** A match may straddle two pieces of a very long line, so those overlap. */
+function following({ path, text, line, column }: Piece, next: string): Piece {
+  const overlap = text.endsWith('\n') ? '' : text.slice(-MAX_QUERY_LENGTH)
+  return {
+    path,
+    text: overlap + next,
+    line: line + countNewlines(text),
+    column: overlap ? column + text.length - overlap.length : 1,
   }
+}
 
-  #report(text: string, at: { line: number; column: number; reported: number }): void {
-    let { line } = at
-    for (let from = 0; from < text.length && !this.#page.full; line++) {
-      const match = this.#find(text, from)
-      if (match < 0) return
-      const start = match === 0 ? 0 : text.lastIndexOf('\n', match - 1) + 1
-      line += countNewlines(text, from, start)
-      from = text.indexOf('\n', match) + 1 || text.length
-      if (line === at.reported) continue
-      at.reported = line
-      this.matches++
-      const shown = excerpt(text.slice(start, from).replace(/\r?\n$/, ''), match - start, start === 0 ? at.column : 1)
-      this.#page.add(`${this.#access.show(this.path)}:${line}:${shown}`)
-    }
+function* linesAt(matches: number[], { text, line, column }: Piece): Generator<{ line: number; shown: string }, void> {
+  let counted = 0
+  for (const match of matches) {
+    const start = match === 0 ? 0 : text.lastIndexOf('\n', match - 1) + 1
+    line += countNewlines(text, counted, start)
+    counted = start
+    const whole = text.slice(start, text.indexOf('\n', match) + 1 || text.length).replace(/\r?\n$/, '')
+    yield { line, shown: excerpt(whole, match - start, start === 0 ? column : 1) }
   }
 }
 
@@ -149,54 +128,9 @@ function excerpt(line: string, match: number, firstColumn: number): string {
   return `${before}${part}${start + part.length < line.length ? '…' : ''}`
 }
 
-function finderFor({ query, regex, ignoreCase }: SearchArguments): Finder {
-  if (query === '' || query.length > MAX_QUERY_LENGTH || /[\r\n]/.test(query)) {
-    throw new Error(`query must be 1 to ${MAX_QUERY_LENGTH} characters on one line. Search for a part of the text.`)
-  }
-  if (regex) return lineFinder(compileRegex(query, ignoreCase ? 'i' : ''))
-  if (!ignoreCase) return (text, from) => text.indexOf(query, from)
-  const literal = new RegExp(query.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&'), 'gi')
-  return (text, from) => {
-    literal.lastIndex = from
-    return literal.exec(text)?.index ?? -1
-  }
-}
-
-function compileRegex(query: string, flags: string): RegExp {
-  try {
-    // Unicode mode refuses harmless escapes such as \-, so it is used only where it is needed.
-    return new RegExp(query, /\\[pPu]\{|[\u{10000}-\u{10ffff}]/u.test(query) ? `${flags}u` : flags)
-  } catch (error) {
-    throw new Error(`${messageOf(error)}. Correct it, or leave out regex to search for the exact text.`)
-  }
-}
-
-function lineFinder(pattern: RegExp): Finder {
-  return (text, from) => {
-    for (let start = from; start < text.length; ) {
-      let end = text.indexOf('\n', start)
-      if (end < 0) end = text.length
-      const index = text.slice(start, text[end - 1] === '\r' ? end - 1 : end).search(pattern)
-      if (index >= 0) return start + index
-      start = end + 1
-    }
-    return -1
-  }
-}
-
-let timed: { script: Script; context: { work?: () => void } } | undefined
-
-/** The timeout of `node:vm` is the one thing on this thread that can interrupt a regular expression. */
-function withTimeLimit(work: () => void, where: () => string): void {
-  timed ??= { script: new Script('work()'), context: createContext() }
-  timed.context.work = work
-  try {
-    timed.script.runInContext(timed.context, { timeout: REGEX_LIMIT_MS })
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error
-    throw new Error(
-      `The regular expression was stopped for taking too long, in ${where()}. Simplify it (no nested repeats ` +
-        'such as (a+)+, no leading .*), narrow path or glob, or search for exact text.',
-    )
-  }
+function tooSlow(file: string): Error {
+  return new Error(
+    `The regular expression was stopped for taking too long, in ${file}. Simplify it (no nested repeats ` +
+      'such as (a+)+), narrow path or glob, or search for exact text.',
+  )
 }

@@ -2,18 +2,25 @@
 const SECRETS = [
   String.raw`(?![^/]*[._-](?:example|sample|template|dist)(?:[./]|$))(?:\.env[^/]*)`,
   String.raw`\.ssh|\.aws|\.azure|\.gnupg|\.kube|\.docker/config\.json|\.config/(?:gcloud|gh)`,
-  String.raw`\.npmrc|\.yarnrc\.yml|[._]netrc|\.pypirc|\.pgpass|\.git-credentials`,
+  String.raw`\.npmrc|\.yarnrc\.yml|[._]netrc|\.pypirc|\.pgpass|\.git-credentials|\.cargo/credentials[^/]*`,
+  String.raw`\.dev\.vars|\.\w+_history`,
   String.raw`\.mcp\.json|\.(?:vscode|cursor)/mcp\.json|claude_desktop_config\.json`,
   String.raw`\.git/(?:(?:modules|worktrees)/.*/)?(?:config[^/]*|credentials)`,
   String.raw`id_(?:rsa|dsa|ecdsa|ed25519)(?![^/]*\.pub$)[^/]*|ssh_host_\w+_key`,
   String.raw`proc/(?:\d+|self)(?:/task/\d+)?/(?:environ|cmdline)`,
 ]
-const SECRET_ENDINGS = String.raw`\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore)$|(?<!example|sample|template)\.env$`
+const SECRET_ENDINGS = String.raw`\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|tfstate|tfstate\.backup)$|(?<!example|sample|template)\.env$`
 const SECRET = new RegExp(`/(?:${SECRETS.join('|')})(?:/|$)|${SECRET_ENDINGS}`, 's')
 
 const KEY_HEADER = '-----BEGIN [A-Z\\d ]{0,20}PRIVATE KEY'
+/** A key within other text, as in a service account's JSON. Code and manuals have the header with no body. */
+const EMBEDDED_KEY = `${KEY_HEADER}[^]{0,200}?[A-Za-z\\d+/]{60}`
 const KEY_FILE = new RegExp(`^\\s{0,20}${KEY_HEADER}`)
-const KEY_DIFF = new RegExp(`^@@ -[01]\\b.*\\n(?:.*\\n)?[-+ ]${KEY_HEADER}`, 'm')
+const KEY_WITHIN = new RegExp(EMBEDDED_KEY)
+const KEY_DIFF = new RegExp(`^@@ -[01]\\b.*\\n(?:.*\\n)?[-+ ]${KEY_HEADER}|${EMBEDDED_KEY}`, 'm')
+
+/** How far into a file a key is looked for. */
+export const KEY_REACH = 16 * 1024
 
 /** Whether an absolute path is on the deny list. */
 export function isSecret(path: string): boolean {
@@ -25,9 +32,10 @@ export function isInGit(path: string): boolean {
   return /\/\.git(\/|$)/.test(fold(path))
 }
 
-/** Whether a file's text is a private key, whatever the file is called. */
+/** Whether a file's text holds a private key, whatever the file is called. */
 export function isPrivateKey(text: string): boolean {
-  return KEY_FILE.test(text)
+  const start = text.slice(0, KEY_REACH)
+  return start.includes('-----BEGIN') && (KEY_FILE.test(start) || KEY_WITHIN.test(start))
 }
 
 /** The same for the diff of one file. */

@@ -1,68 +1,103 @@
 import { type Dirent, readdirSync } from 'node:fs'
-import { sep } from 'node:path'
-import type { Access } from './access.ts'
-import { Ignore } from './ignore.ts'
+import { relative, sep } from 'node:path'
+import { Ignore, repositoryTop } from './ignore.ts'
+import { Pace } from './page.ts'
+import type { Call } from './types.ts'
 
 export interface Entry {
   path: string
   /** The way to it from the folder where the walk began. */
   names: string[]
   dirent: Dirent
-  /** Why tools must pass it by. */
-  hidden: 'ignored' | 'protected' | 'unreadable' | undefined
 }
 
 interface WalkOptions {
   includeIgnored?: boolean | undefined
   /** How many levels to list. Default: all. */
   depth?: number
+  skipped?: Skipped
 }
 
-/**
- * What lies in a real folder, depth first and in order of name. Symlinks are not followed. Hidden
- * entries are given too, though not entered, so that the caller can count them and keep its pace.
- */
-export function* walk(folder: string, access: Access, options: WalkOptions): Generator<Entry, void> {
-  const { includeIgnored, depth = Number.POSITIVE_INFINITY } = options
-  const ignore = includeIgnored ? undefined : Ignore.at(folder, access.rootOf(folder) as string)
-  const stack = [
-    { prefix: folder.endsWith(sep) ? folder : folder + sep, way: [] as string[], ignore, left: list(folder) },
+/** A folder that is being listed. */
+interface Level {
+  prefix: string
+  way: string[]
+  /** Last name first, to be popped. */
+  left: Dirent[]
+  ignore: Ignore | undefined
+  /** The folder is ignored, and was entered only for what git tracks in it. */
+  isIgnored?: boolean
+  isTracked?: ((path: string) => Promise<boolean>) | undefined
+}
+
+/** What tools may show of a real folder, depth first and in order of name. Symlinks are not followed. */
+export async function* walk(folder: string, call: Call, options: WalkOptions = {}): AsyncGenerator<Entry, void> {
+  const { access } = call
+  const { includeIgnored, depth = Number.POSITIVE_INFINITY, skipped } = options
+  const pace = new Pace(call.ctx)
+  const stack: Level[] = [
+    {
+      prefix: folder.endsWith(sep) ? folder : folder + sep,
+      way: [],
+      left: list(folder),
+      ignore: includeIgnored ? undefined : Ignore.at(folder, access.rootOf(folder) as string),
+      isTracked: repositoryTop(folder) ? trackedIn(folder, call) : undefined,
+    },
   ]
   for (let level = stack.at(-1); level; level = stack.at(-1)) {
+    if (pace.due) await pace.rest()
     const dirent = level.left.pop()
-    if (!dirent) {
-      stack.pop()
+    if (!dirent) stack.pop()
+    if (!dirent || dirent.name === '.git') continue
+    const { name } = dirent
+    const [path, names] = [level.prefix + name, [...level.way, name]]
+    if (access.protects(path)) {
+      skipped?.add('protected')
       continue
     }
-    const { name } = dirent
-    if (name === '.git') continue
-    const entry: Entry = { path: level.prefix + name, names: [...level.way, name], dirent, hidden: undefined }
-    if (access.protects(entry.path)) entry.hidden = 'protected'
-    else if (level.ignore?.hides(name, dirent.isDirectory())) entry.hidden = 'ignored'
-    else if (dirent.isDirectory() && stack.length < depth) {
-      try {
-        const left = list(entry.path)
-        const mayHaveRules = left.some((child) => child.name === '.gitignore' || child.name === '.git')
-        const ignore = level.ignore?.enter(name, entry.path, mayHaveRules)
-        stack.push({ prefix: entry.path + sep, way: entry.names, ignore, left })
-      } catch {
-        entry.hidden = 'unreadable'
-      }
+    const isIgnored = level.isIgnored || level.ignore?.hides(name, dirent.isDirectory())
+    if (isIgnored && !(await level.isTracked?.(path))) {
+      skipped?.add('ignored')
+      continue
     }
-    yield entry
+    yield { path, names, dirent }
+    if (!dirent.isDirectory() || stack.length === depth) continue
+    try {
+      const left = list(path)
+      const isRepository = left.some((child) => child.name === '.git')
+      const hasRules = isRepository || left.some((child) => child.name === '.gitignore')
+      stack.push({
+        prefix: path + sep,
+        way: names,
+        left,
+        ignore: level.ignore?.enter(name, path, hasRules),
+        isIgnored: isIgnored && !isRepository,
+        isTracked: isRepository ? trackedIn(path, call) : level.isTracked,
+      })
+    } catch {
+      skipped?.add('unreadable')
+    }
   }
 }
 
-/** Last name first, to be popped. */
 function list(folder: string): Dirent[] {
   return readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? 1 : -1))
+}
+
+/** No rule hides what git tracks. Git is asked once, and only when a rule has matched. */
+function trackedIn(folder: string, { ctx }: Call): (path: string) => Promise<boolean> {
+  let tracked: ((path: string) => boolean) | undefined
+  return async (path) => {
+    tracked ??= await (await import('./repository.ts')).Repository.tracked(folder, ctx?.signal)
+    return tracked(relative(folder, path).replaceAll(sep, '/'))
+  }
 }
 
 /** Counts what a walk passed by, so that a model does not take "not shown" for "not there". */
 export class Skipped {
   readonly #counts = { ignored: 0, protected: 0, unreadable: 0 }
 
-  add(reason: NonNullable<Entry['hidden']>): void {
+  add(reason: 'ignored' | 'protected' | 'unreadable'): void {
     this.#counts[reason]++
   }
 

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict'
-import { readdirSync, readFileSync, symlinkSync } from 'node:fs'
+import { linkSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { pathToFileURL } from 'node:url'
@@ -97,6 +97,7 @@ test('a granted folder opens to the calls that carry the grant, and keeps its se
 
 const SECRETS = [
   ...['.env', '.env.local', '.envrc', 'app/.ENV.Production', 'prod.env', 'a/.env.', '.npmrc', '.netrc', '.mcp.json'],
+  ...['.dev.vars', 'infra/terraform.tfstate', '.bash_history'],
   ...[
     '.ssh/config',
     'home/.AWS/credentials',
@@ -148,6 +149,41 @@ test('one deny list holds in every file and git tool', async (t) => {
     assert.equal(diff.match(/^\+b$/gm).length, HARMLESS.length)
   }
   for (const ref of ['HEAD:.env', 'HEAD:.ssh']) assert.match(await fail('git_diff', { ref }), /not a commit/)
+})
+
+test('a private key is withheld inside other text, and when only its middle changes', async (t) => {
+  const body = (last) => `${'SECRET00'.repeat(8)}\n`.repeat(9) + last
+  const files = (last) => ({
+    deploy: key(body(last)),
+    'account.json': JSON.stringify({ type: 'service_account', private_key: key(body(last)) }, null, 2),
+    'README.md': `Paste it like this:\n\n${key('...')}${last}`,
+  })
+  const { root, call, fail } = await workspace(t, { ...files('old'), 'gone.json': files('')['account.json'] })
+  commitAll(root)
+  git(root, 'rm', 'gone.json')
+  writeFiles(root, files('new'))
+  assert.match(await fail('read_file', { filePath: 'account.json' }), /private key/)
+  assert.match(await call('search', { query: 'SECRET' }), /^No matches/)
+  const diff = await call('git_diff')
+  assert.doesNotMatch(diff, /SECRET/)
+  assert.match(diff, /README.*\+new.*left out.*: 3/s)
+})
+
+test('a secret shows at neither end of a rename, nor through a hard link', async (t) => {
+  const { root, call, fail } = await workspace(t, { '.env': 'SECRET=1\n', old: 'SECRET=22\n', 'app/a': 'plain\n' })
+  commitAll(root)
+  git(root, 'mv', '.env', 'app/settings')
+  git(root, 'mv', 'old', '.env.local')
+  git(root, 'mv', 'app/a', 'app/b')
+  for (const path of ['.', 'app', 'app/settings', 'old'])
+    assert.doesNotMatch(await call('git_diff', { path }), /SECRET/)
+  assert.match(await call('git_diff'), /rename to app\/b/)
+
+  linkSync(join(root, '.env.local'), join(root, 'app/link'))
+  linkSync(join(root, 'app/b'), join(root, 'c'))
+  for (const [tool, args] of callsAt('app/link')) assert.match(await fail(tool, args), /hard link/)
+  assert.match(await call('search', { query: '=22' }), /^No matches/)
+  assert.equal(await call('read_file', { filePath: 'c' }), 'plain\n')
 })
 
 test('nothing is written under .git', async (t) => {

@@ -4,7 +4,7 @@ import { readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { random } from '../support/random.ts'
-import { git, rows, workspace, writeFiles } from './support.ts'
+import { commitAll, git, rows, workspace, writeFiles } from './support.ts'
 
 const FOLDERS = ['', 'a/', 'b/', 'a/b/', 'a/b/a/', 'b/ab/']
 const NAMES = ['x', 'ax', 'a.x', 'B1', '#x', '!x', 'x ', '[a]', '-']
@@ -61,6 +61,28 @@ test('info/exclude counts, and a nested repository starts afresh', async (t) => 
   }
   const { call } = await workspace(t, files)
   assert.equal(await call('glob', { pattern: '**' }), '.gitignore\nin/b.log')
+})
+
+test('what git tracks is found though a rule matches it, from any folder', async (t) => {
+  const tracked = ['a.log', 'app/dist/deep/é.js', 'app/dist-x', 'app/node_modules/kept.js', 'in/b.log']
+  const others = ['b.log', 'app/dist/built.js', 'app/dist/deep/more/x', 'app/node_modules/x', 'in/a.log']
+  const hits = (names) => Object.fromEntries(names.map((name) => [name, 'hit']))
+  const { root, call } = await workspace(t, { ...hits(tracked), 'in/.gitignore': '*.log' })
+  commitAll(join(root, 'in'))
+  commitAll(root)
+  writeFiles(root, { ...hits(others), '.gitignore': '*.log\ndist*\nin/' })
+  const found = async (path) => rows(await call('search', { query: 'hit', path })).map((row) => row.split(':')[0])
+  assert.deepEqual(await found('.'), tracked)
+  assert.deepEqual(await found('app'), tracked.slice(1, -1))
+  assert.deepEqual(rows(await call('list_files', { path: 'app' })), ['dist/', 'dist-x', 'node_modules/'])
+})
+
+test("a linked work tree has its repository's info/exclude", async (t) => {
+  const { root, call } = await workspace(t, { 'main/a': '' })
+  commitAll(join(root, 'main'))
+  git(join(root, 'main'), 'worktree', 'add', '../linked')
+  writeFiles(root, { 'main/.git/info/exclude': 'local', 'linked/local': '' })
+  assert.equal(await call('glob', { pattern: '**' }), 'linked/a\nmain/a')
 })
 
 test("glob finds what git's glob pathspec finds", async (t) => {

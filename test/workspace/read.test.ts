@@ -134,6 +134,13 @@ test('search is literal unless asked, and reports each line once', async (t) => 
   assert.match(await fail('search', { query: '' }), /query must be/)
 })
 
+test('search takes a glob from its path or from the workspace, and one that leaves files out', async (t) => {
+  const { call } = await workspace(t, { 'src/ui/a.js': 'x', 'src/b.md': 'x' })
+  for (const glob of ['ui/*.js', 'src/**/*.js', '!*.md']) {
+    assert.equal(await call('search', { query: 'x', path: 'src', glob }), 'src/ui/a.js:1:x', glob)
+  }
+})
+
 test('a match in a huge line is shown in part, with a column that read_file takes', async (t) => {
   const line = `${'x'.repeat(1024 * 1024 - 3)}needle${'y'.repeat(2_000_000)}`
   const { call } = await workspace(t, { min: `${line}\nneedle` })
@@ -141,6 +148,7 @@ test('a match in a huge line is shown in part, with a column that read_file take
   const [, column, part] = /^min:1:\[column (\d+)\] …(x+needley+)…$/.exec(first)
   assert.ok((await call('read_file', { filePath: 'min', column: Number(column) })).startsWith(part))
   assert.equal(second, 'min:2:needle')
+  assert.deepEqual(rows(await call('search', { query: '.*ne+dle', regex: true })), [first, second])
 })
 
 test('long lists come in pages that add up', async (t) => {
@@ -159,7 +167,13 @@ test('pathological patterns end, and the server carries on', async (t) => {
   const name = 'a'.repeat(200)
   const stars = `${'a*'.repeat(60)}b*`
   const { call, fail } = await workspace(t, { [name]: `${name}!`, '.gitignore': stars, [`${'a/'.repeat(40)}a`]: '' })
-  assert.match(await fail('search', { query: '(a+)+$', regex: true }), /stopped for taking too long, in a{200}\./)
+  let stopped = false
+  const slow = fail('search', { query: '(a+)+$', regex: true }).finally(() => {
+    stopped = true
+  })
+  for (let round = 0; round < 5; round++) await call('run_command', { command: 'true' })
+  assert.ok(!stopped, 'other calls are answered meanwhile')
+  assert.match(await slow, /stopped for taking too long, in a{200}\./)
   assert.deepEqual(rows(await call('glob', { pattern: stars })), [])
   assert.deepEqual(rows(await call('glob', { pattern: `${'**/a/'.repeat(20)}b` })), [])
   assert.match(await fail('glob', { pattern: '{a,b}'.repeat(40) }), /more than 256 alternatives/)

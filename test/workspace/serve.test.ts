@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import { once } from 'node:events'
-import { existsSync, readFileSync } from 'node:fs'
+import { existsSync, linkSync, readFileSync } from 'node:fs'
 import { get } from 'node:http'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
@@ -146,6 +146,7 @@ test('commands get our environment, but no model key, copy of it or other secret
     OPENAI_API_KEY: 'sk-HIDDEN-1',
     COPY: 'Bearer sk-HIDDEN-1',
     GH_TOKEN: 'HIDDEN',
+    PGPASSWORD: 'HIDDEN',
     MCP_SERVERS: 'HIDDEN',
   }
   const { stdout } = await run(t, ferrule('serve', '--allow', 'run', '--env', 'NPM_TOKEN'), {
@@ -153,6 +154,16 @@ test('commands get our environment, but no model key, copy of it or other secret
     input: toolCall(1, 'run_command', { command: 'env | grep -E "HIDDEN|^(JAVA_HOME|NPM_TOKEN)=" | sort' }),
   })
   assert.equal(JSON.parse(stdout).result.content[0].text, 'JAVA_HOME=/jdk\nNPM_TOKEN=named\n[exit code 0]')
+})
+
+test('a hard-linked file that cannot grow is left as it was', async (t) => {
+  const cwd = writeFiles(tempDir(t), { a: 'precious' })
+  linkSync(join(cwd, 'a'), join(cwd, 'b'))
+  const { command, args, env } = ferrule('serve', '--allow', 'write')
+  const limited = { command: 'sh', args: ['-c', 'ulimit -f 1024; exec "$@"', 'sh', command, ...args], env }
+  const input = toolCall(1, 'write_file', { filePath: 'a', content: 'x'.repeat(2_000_000) })
+  assert.match((await run(t, limited, { cwd, input })).stdout, /EFBIG/)
+  assert.equal(readFileSync(join(cwd, 'b'), 'utf8'), 'precious')
 })
 
 for (const ending of ['the end of input', 'SIGTERM', 'SIGKILL']) {
