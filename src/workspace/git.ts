@@ -26,7 +26,11 @@ export async function gitStatus(args: GitArguments, call: Call): Promise<string>
   const [branch = '', ...records] = await repository.records(['status', ...flags, '--', pathspec])
   const page = new Page(args.offset, PAGE_LINES)
   page.add(`Branch: ${branch.slice('## '.length)}`)
-  if (records.length === 0) page.add('No changes: the working tree is clean.')
+  if (records.length === 0) {
+    // To git, a mistyped path is one with no changes.
+    call.access.existing(args.path ?? '.')
+    page.add('No changes: the working tree is clean.')
+  }
   let withheld = 0
   for (const record of records) {
     const path = join(repository.top, record.slice(3))
@@ -48,6 +52,7 @@ export async function gitDiff(args: GitArguments, call: Call): Promise<string> {
     // With no path, since the other end of a rename may lie anywhere.
     repository.records([...command, '--name-status', '-z', '--find-renames', '--diff-filter=R', base, '--']),
   ])
+  if (changed.length === 0) call.access.existing(args.path ?? '.')
   const names = changed.map((record) => record.replace(/^\S+\t\S+\t/, ''))
   const isSecret = (name: string): boolean => call.access.protectsFile(join(repository.top, name))
   const renamedSecrets = new Set<string>()

@@ -22,6 +22,15 @@ function addressIn(line: string, body: string): string | undefined {
   return isEcho ? undefined : ADDRESS.exec(plain)?.[0].replace(/[.,;]$/, '')
 }
 
+function isLocal(url = ''): boolean {
+  return /^\w+:\/\/(localhost|127\.|0\.0\.0\.0|\[::1?\])/i.test(url)
+}
+
+/** The first address stands, unless it is another machine's, such as a database's, and a local one follows. */
+function better(first: string | undefined, next: string | undefined): string | undefined {
+  return !first || (isLocal(next) && !isLocal(first)) ? next : first
+}
+
 export interface Launch {
   path: string
   script: string
@@ -46,19 +55,21 @@ export class Project {
     const startedAt = new Date().toISOString()
     this.#info = { processId, path, script, command: `${manager} run ${script}`, startedAt, state: 'running' }
     let unfinished = ''
+    let settled: string | undefined
     let announce: () => void
     this.announced = new Promise((resolve) => {
       announce = resolve
     })
     this.#child = startCommand(manager, ['run', script], { cwd: path, env }, (text) => {
       this.#log.push(text)
-      if (this.#info.url && unfinished === '') return
-      // The last line is read again with the next text, since an address may arrive in parts.
+      if (isLocal(settled)) return
       const lines = (unfinished + text).split('\n')
-      const found = lines.findIndex((line) => addressIn(line, body))
-      unfinished = found < 0 || found === lines.length - 1 ? (lines.at(-1) as string).slice(-LINE_CHARACTERS) : ''
-      if (found < 0) return
-      this.#info.url = addressIn(lines[found] as string, body)
+      // The last line is read again with the next text, since an address may arrive in parts.
+      unfinished = (lines.pop() as string).slice(-LINE_CHARACTERS)
+      for (const line of lines) settled = better(settled, addressIn(line, body))
+      const url = better(settled, addressIn(unfinished, body))
+      if (!url) return
+      this.#info.url = url
       announce()
     })
     this.ended = ended(this.#child)

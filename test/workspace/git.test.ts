@@ -6,7 +6,7 @@ import { tempDir } from '../support/processes.ts'
 import { commitAll, git, workspace, writeFiles } from './support.ts'
 
 test('status and diff report staged, changed, deleted and untracked files', async (t) => {
-  const { root, call } = await workspace(t, { a: '1\n', 'é b': '1\n', 'old/gone': 'x\n', '-n': '1\n' })
+  const { root, call, fail } = await workspace(t, { a: '1\n', 'é b': '1\n', 'old/gone': 'x\n', '-n': '1\n' })
   commitAll(root)
   assert.equal(await call('git_status'), 'Branch: main\nNo changes: the working tree is clean.')
   assert.match(await call('git_diff'), /^No changes/)
@@ -24,7 +24,9 @@ test('status and diff report staged, changed, deleted and untracked files', asyn
   assert.match(await call('git_diff'), /b\/é b.*\+café$/s)
   assert.match(await call('git_diff', { path: 'old/gone' }), /deleted file/)
   assert.match(await call('git_diff', { path: '-n' }), /^diff --git a\/-n/)
-  assert.match(await call('git_diff', { path: ':(top)*' }), /^No changes/)
+  for (const path of [':(top)*', 'typo']) {
+    for (const tool of ['git_diff', 'git_status']) assert.match(await fail(tool, { path }), /does not exist/)
+  }
 })
 
 test('a folder with no repository, a repository with no commit, and a bad ref are explained', async (t) => {

@@ -119,3 +119,14 @@ test('analyze_project reads pnpm workspaces, and explains a folder that it canno
   assert.match(await fail('analyze_project', { projectPath: 'rust' }), /no package.json. It has Cargo.toml/)
   assert.match(await fail('analyze_project', { projectPath: 'comma' }), /comma\/package.json is not valid JSON/)
 })
+
+test("a project's own address is preferred to another machine's that it printed first", async (t) => {
+  const { call } = await workspace(t, {
+    'package.json': JSON.stringify({ scripts: { dev: 'cat log; sleep 120' } }),
+    log: 'Using http://db.example:5984\nLocal: http://localhost:5173/\nNetwork: http://192.0.2.1:5173/\n',
+  })
+  await call('start_project', { projectPath: '.', script: 'dev' })
+  await until(async () =>
+    /running at http:\/\/localhost:5173\/\n/.test(await call('project_logs', { processId: 'p1' })),
+  )
+})
