@@ -10,7 +10,7 @@ import { Skipped, walk } from './walk.ts'
 const PAGE_MATCHES = 200
 const SHOWN_CHARACTERS = 300
 /** Text is matched in batches, since each trip to another thread has a cost. */
-const BATCH_CHARACTERS = 128 * 1024
+const BATCH_CHARACTERS = 512 * 1024
 
 interface SearchArguments extends Query {
   path?: string
