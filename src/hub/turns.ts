@@ -54,8 +54,10 @@ export class Turns {
   /** Waits for the call's turn and enters it. False means that it needs another connection. */
   async enterInTurn(call: Call): Promise<boolean> {
     for (let rival = this.#rival(call); rival && !this.#isQuiet(call); rival = this.#rival(call)) {
-      const expected = !rival.abandoned && (this.#asks.get(call.subject) || this.#asks.get(rival.subject))
-      const patience = this.#turnMs * (expected && isSameClient(call.guest, rival.guest) ? LOOKALIKE_FACTOR : 1)
+      const expected = this.#asks.get(call.subject) || this.#asks.get(rival.subject)
+      const lookalike = expected && isSameClient(call.guest, rival.guest)
+      // An abandoned call is soon forgotten, which a lookalike can wait for.
+      const patience = lookalike ? (rival.abandoned ? Infinity : this.#turnMs * LOOKALIKE_FACTOR) : this.#turnMs
       const left = (this.#holders.get(rival) ?? 0) + patience - Date.now()
       if (left <= 0 && expected) return false
       // Nothing says that either will ask, and most tools never do: a slow call is no reason to split the state.
@@ -74,8 +76,9 @@ export class Turns {
   leave(call: Call, outcome: 'succeeded' | 'failed' | 'abandoned'): void {
     if (outcome === 'abandoned') {
       call.abandoned = true
-      this.#holders.set(call, Date.now())
-      setTimeout(() => this.leave(call, 'failed'), this.#turnMs / 2).unref()
+      const mayYetAsk = this.#holders.has(call) && call.questions === 0
+      if (!this.#holders.has(call)) this.#holders.set(call, Date.now())
+      setTimeout(() => this.leave(call, 'failed'), this.#turnMs * (mayYetAsk ? LOOKALIKE_FACTOR : 0.5)).unref()
     } else {
       this.#calls.delete(call)
       if (this.#holders.delete(call) && outcome === 'succeeded' && !this.#asks.has(call.subject)) {

@@ -9,7 +9,7 @@ import type { Upstream } from './upstream.ts'
 import type { Pulse } from './waiting.ts'
 
 /** How long a list waits for the other servers after one has become ready. Latecomers are announced as a change. */
-const STRAGGLER_MS = 750
+const STRAGGLER_MS = 600
 /** How long a list waits when no server is ready yet. */
 const FIRST_SERVER_MS = 10_000
 /** How long a request waits for the server that it may be meant for. */

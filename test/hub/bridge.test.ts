@@ -1,8 +1,10 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { connect } from 'ferrule/client'
+import { connect, oauth } from 'ferrule/client'
+import { McpServer, staticToken } from 'ferrule/server'
+import { browser, startProvider } from '../oauth/provider.ts'
 import { everyTransportAndEra } from '../support/links.ts'
-import { until } from '../support/processes.ts'
+import { tempDir, until } from '../support/processes.ts'
 import fixture from './fixture.ts'
 import { accept, FIXTURE, jsonOf, linked, names, openHub, serveHub, textOf } from './support.ts'
 
@@ -123,4 +125,37 @@ test("a legacy server's demand for a page visit becomes a question to a modern c
   const client = await open({ era: 'modern', onElicit: ({ url }) => visited.push(url) && { action: 'accept' } })
   assert.equal(await textOf(client, 'sign_in'), 'signed in')
   assert.deepEqual(visited, ['https://example.com/in'])
+})
+
+test("cursors, cache hints and a refused subscription are the server's own", async (t) => {
+  const server = new McpServer({
+    name: 'paged',
+    version: '1',
+    pageSize: 1,
+    cache: { ttlMs: 500, cacheScope: 'public' },
+  })
+  for (const name of ['one', 'two']) server.tool(name, {}, () => name)
+  const hub = openHub(t, [{ name: 'a', server }])
+  const client = await (await serveHub(t, hub))({})
+  const first = await client.request('tools/list')
+  assert.deepEqual([names(first.tools), first.ttlMs, first.cacheScope], [['one'], 500, 'public'])
+  assert.deepEqual(names((await client.request('tools/list', { cursor: first.nextCursor })).tools), ['two'])
+
+  const guarded = await serveHub(t, hub, {}, { auth: { verify: staticToken('secret') } })
+  const headers = { authorization: 'Bearer secret' }
+  assert.equal((await (await guarded({ headers })).request('tools/list')).cacheScope, 'private')
+  const legacy = await guarded({ headers, era: 'legacy' })
+  await assert.rejects(legacy.request('resources/subscribe', { uri: 'x://' }), /offers no subscriptions/)
+})
+
+test("the hub logs in to a server itself, and keeps its client's token from it", async (t) => {
+  let hub
+  t.after(() => hub.close())
+  const provider = await startProvider(t)
+  hub = openHub(t, [{ name: 'a', url: provider.url, auth: oauth({ directory: tempDir(t), open: browser }) }])
+  const open = await serveHub(t, hub, {}, { auth: { verify: staticToken('downstream-secret') } })
+  const client = await open({ headers: { authorization: 'Bearer downstream-secret' } })
+  assert.equal(await textOf(client, 'hello'), 'hello')
+  assert.equal(provider.sent('/token').length, 1)
+  assert.doesNotMatch(JSON.stringify(provider.seen), /downstream-secret/)
 })

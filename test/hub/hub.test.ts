@@ -192,3 +192,24 @@ test('in search mode a model finds one of a thousand tools and calls it', async 
   assert.match(await textOf(client, 'search_tools', {}), /query/)
   assert.match(await textOf(client, 'call_tool', { name: 'a__echo', arguments: '{"n":' }), /arguments/)
 })
+
+test('a list that hangs or fails holds up no other server, and is announced when it comes', async (t) => {
+  const server = fixture()
+  const prompts = { prompts: [{ name: 'late' }] }
+  let answer
+  server.method('prompts/list', () => new Promise((resolve) => (answer = resolve)))
+  server.method('resources/list', () => (answer ? { resources: [{ name: 'r', uri: 'r://' }] } : assert.fail('Not yet')))
+  const reports = []
+  const hub = openHub(t, [{ name: 'slow', server }, linked('a', 'legacy')], {
+    onDiagnostic: (text) => reports.push(text),
+  })
+  const changes = []
+  hub.onChange((change) => changes.push(change))
+  assert.deepEqual(names(await hub.listResources()), ['today'])
+  assert.match(reports[0], /Not yet/)
+  assert.deepEqual(names(await hub.listPrompts()), ['a__greet'])
+  answer(prompts)
+  await until(() => changes.includes('prompts'))
+  assert.deepEqual(names(await hub.listPrompts()), ['a__greet', 'slow__late'])
+  assert.deepEqual(names(await hub.listResources()), ['today', 'r'])
+})

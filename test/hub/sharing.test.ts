@@ -5,6 +5,8 @@ import { join } from 'node:path'
 import { test } from 'node:test'
 import { pathToFileURL } from 'node:url'
 import { ROOT, tempDir, until } from '../support/processes.ts'
+import { random as seeded } from '../support/random.ts'
+import fixture from './fixture.ts'
 import { accept, jsonOf, linked, openHub, serveHub, textOf } from './support.ts'
 
 async function share(t, limits, settings) {
@@ -170,4 +172,46 @@ test('a full pool keeps nobody from the other servers', async (t) => {
   assert.equal(await textOf(second, 'b__count'), '1')
   await assert.rejects(second.callTool('a__count'), /limits\.connections \(1\)/)
   assert.equal(await textOf(first, 'a__count'), '1')
+})
+
+test('whatever mix of calls and cancellations comes, no question reaches another client', async (t) => {
+  const { open } = await share(t, { turnMs: 100, connections: 64 })
+  const users = await Promise.all(['legacy', 'legacy', 'modern', 'modern'].map((era) => asked(open, era)))
+  let answered = 0
+  const act = async ({ client }, at) => {
+    const random = seeded(at + 1)
+    for (let step = 0; step < 40; step++) {
+      const args = { tag: `${at}`, delayMs: random.int(15), quietly: random.int(3) === 0 }
+      const signal = random.int(6) === 0 ? AbortSignal.timeout(random.int(10)) : undefined
+      const text = await textOf(client, random.int(4) === 0 ? 'count' : 'ask', args, { signal }).catch(String)
+      if (!text.startsWith('{')) continue
+      assert.equal(JSON.parse(text).reply, `${at}`)
+      answered++
+    }
+  }
+  await Promise.all(users.map(act))
+  for (const [at, { questions }] of users.entries()) assert.deepEqual(new Set(questions), new Set([`${at}`]))
+  assert.ok(answered > 40, `${answered} questions were answered`)
+})
+
+test('the late question of a cancelled call is not put to the next client', async (t) => {
+  const server = fixture()
+  let askLate
+  server.tool('deaf', {}, (_args, { session }) => {
+    const params = { message: 'private', requestedSchema: { type: 'object', properties: {} } }
+    askLate = () => session.ask({ method: 'elicitation/create', params })
+    return new Promise(() => {})
+  })
+  const open = await serveHub(t, openHub(t, [{ name: 'a', server, era: 'legacy' }]))
+  const [first, second] = [await asked(open, 'legacy'), await asked(open, 'legacy')]
+  const giveUp = new AbortController()
+  first.client.callTool('deaf', {}, { signal: giveUp.signal }).catch(() => {})
+  await until(() => askLate)
+  giveUp.abort()
+  const hanging = second.client.callTool('hang')
+  await until(async () => (await jsonOf(second.client, 'state')).running === 1)
+  await assert.rejects(askLate(), /cannot tell/)
+  await second.client.callTool('release')
+  await hanging
+  assert.deepEqual(second.questions, [])
 })

@@ -23,7 +23,7 @@ replace substitute 替换
 merge combine 合并
 compare diff difference 比较 对比 差异 区别
 undo revert rollback restore 撤销 回滚 恢复 还原
-upload 上传
+upload attach 上传 附件
 download 下载
 install 安装
 deploy release publish 部署 上线
@@ -139,6 +139,7 @@ node 节点
 report 报告 报表
 form 表单
 button 按钮
+dialog popup modal 对话框 弹窗
 weather forecast 天气 预报
 temperature 温度 气温
 map 地图

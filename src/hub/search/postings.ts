@@ -1,5 +1,7 @@
 /** BM25's saturation: how soon more of the same term stops counting. */
 const K1 = 0.8
+/** Among a few dozen tools, a word that one has is not much more telling than a word that three have. */
+const SMOOTHING = 2
 
 export interface Posting {
   /** How rare the term is. */
@@ -47,7 +49,7 @@ export class Postings {
 
   finish(): void {
     for (const { ids, weights } of this.#building.splice(0)) {
-      const idf = Math.log(1 + (this.#toolCount - ids.length + 0.5) / (ids.length + 0.5))
+      const idf = Math.log(1 + (this.#toolCount - ids.length + 0.5) / (ids.length + SMOOTHING))
       const scores = new Float32Array(weights.map((weight) => (idf * weight * (K1 + 1)) / (weight + K1)))
       this.#finished.push({ idf, ids: new Uint32Array(ids), scores })
     }

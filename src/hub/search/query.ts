@@ -6,24 +6,27 @@ import { piecesOf, stem, wordsOf } from './words.ts'
 const MAX_QUERY = 2000
 const FILLER_WEIGHT = 0.5
 const COMPOUND_WEIGHT = 0.5
-const PIECES_WEIGHT = 0.5
+const PIECES_WEIGHT = 0.4
 const SYNONYM_WEIGHT = 0.4
 /** For a word that no tool has, its synonyms and translations are all there is to go on. */
-const STAND_IN_WEIGHT = 1
-const KIND_WEIGHT = 0.5
+const STAND_IN_WEIGHT = 1.4
+const KIND_WEIGHT = 0.8
 const REPEAT_WEIGHT = 0.3
 /** A lone Chinese character means less than a pair, which is usually a word. */
 const CHARACTER_WEIGHT = 0.4
 
-/** Words of conversation. They are rare in descriptions, which would otherwise make them look telling. */
+/** Words of conversation, and verbs that fit any request. Being rare in descriptions would make them look telling. */
 const FILLERS = new Set(
   `able actually again already always another anything around assist assistance available best better certain come
   every everything few give go good great hello help hey hi interested kindly know let like look lot many maybe more
   most need one other particular possible provide really regarding several something specific still sure take tell
-  thank thing think try use various want way well wish wonder yet`
+  thank thing think try use various want way well wish wonder yet
+  check display find get make open put see set show view`
     .split(/\s+/)
     .map(stem),
 )
+
+const isVague = (idea: string): boolean => ['find', 'get', 'show'].some((verb) => ideasOf(verb).includes(idea))
 
 /** A request gives a value where a description names its kind. */
 const KINDS: [value: RegExp, kind: string][] = [
@@ -54,7 +57,10 @@ export function termsOf(request: string, isKnown: (term: string) => boolean): Ma
     }
     previous = word
   }
-  for (const idea of chineseWordsOf(text).flatMap(ideasOf)) add(idea, STAND_IN_WEIGHT)
+  for (const word of chineseWordsOf(text)) {
+    const weight = isKnown(word.slice(-2)) ? SYNONYM_WEIGHT : STAND_IN_WEIGHT
+    for (const idea of ideasOf(word)) add(idea, isVague(idea) ? weight * FILLER_WEIGHT : weight)
+  }
   for (const [value, kind] of KINDS) if (value.test(text)) add(stem(kind), KIND_WEIGHT)
   return terms
 }

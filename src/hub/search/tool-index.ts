@@ -7,7 +7,7 @@ import { piecesOf, stem, wordsOf } from './words.ts'
 
 /** For each field, what a word in it counts for, and how far a long field's words count for less (BM25's `b`). */
 const FIELDS: [field: keyof Fields, weight: number, dilution: number][] = [
-  ['name', 2, 0.2],
+  ['name', 2.5, 0.2],
   ['summary', 1, 0.3],
   ['details', 0.7, 0.5],
   ['parameters', 1, 0.6],
@@ -15,7 +15,7 @@ const FIELDS: [field: keyof Fields, weight: number, dilution: number][] = [
   ['values', 1, 0.6],
 ]
 /** How much a tool gains when the request accounts for the whole of its name. */
-const NAME_BONUS = 0.25
+const NAME_BONUS = 0.4
 /** How many of the best, beyond those asked for, get a look at their names. */
 const RUNNERS_UP = 30
 

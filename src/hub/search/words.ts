@@ -35,7 +35,8 @@ export function wordsOf(text: string): string[] {
         previous = character
       }
     } else if (run.length <= MAX_WORD) {
-      const word = run.toLowerCase()
+      // The plural of an acronym, such as PRs, may be too short for the stemmer.
+      const word = (run.length === 3 ? run.replace(/(?<=[A-Z]{2})s/, '') : run).toLowerCase()
       if (!STOP_WORDS.has(word)) words.push(word)
     }
   }
