@@ -13,7 +13,7 @@ import type { Core } from './core.ts'
 import { isModern, readClient } from './envelope.ts'
 import { guarded } from './guarded.ts'
 import { MAX_HELD_SIZE, SMALL_SIZE } from './options.ts'
-import { type Exchange, NotRun, Round } from './round.ts'
+import { type Exchange, NotRun, Round, SharedExchange } from './round.ts'
 import type { Session } from './session.ts'
 
 const LAST_REVISION_WITH_BATCHES = '2025-03-26'
@@ -84,21 +84,12 @@ function receiveBatch(
   const responses: (string | undefined)[] = []
   let waiting = batch.length
   for (const [index, entry] of batch.entries()) {
-    const part: Exchange = {
-      caller: exchange.caller,
-      headers: exchange.headers,
-      send: (message) => exchange.send(message),
-      drained: () => exchange.drained(),
-      get backlog() {
-        return exchange.backlog
-      },
-      end(response) {
-        responses[index] = response
-        if (--waiting === 0) endBatch(exchange, responses)
-      },
+    const end = (response?: string): void => {
+      responses[index] = response
+      if (--waiting === 0) endBatch(exchange, responses)
     }
     // The text goes with one entry alone, so that it counts as held once.
-    receive(core, entry, index === 0 ? text : '', part, session)
+    receive(core, entry, index === 0 ? text : '', new SharedExchange(exchange, end, exchange), session)
   }
 }
 

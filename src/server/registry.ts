@@ -19,7 +19,7 @@ export interface Entry extends Access {
   definition: JsonObject
 }
 
-export interface RegistryOptions {
+interface RegistryOptions {
   /** What an entry is called in errors. */
   noun: string
   listField: string

@@ -35,6 +35,37 @@ export interface Exchange extends Channel {
   release?(): void
 }
 
+type Origin = Pick<Exchange, 'caller' | 'headers' | 'legacyOnly'>
+
+/** An exchange on a channel that it shares with others. */
+export class SharedExchange implements Exchange {
+  readonly caller: Origin['caller']
+  readonly headers: Origin['headers']
+  readonly legacyOnly: Origin['legacyOnly']
+  readonly end: Exchange['end']
+  readonly #channel: Channel
+
+  constructor(channel: Channel, end: Exchange['end'], origin?: Origin) {
+    this.caller = origin?.caller
+    this.headers = origin?.headers
+    this.legacyOnly = origin?.legacyOnly
+    this.end = end
+    this.#channel = channel
+  }
+
+  get backlog(): number {
+    return this.#channel.backlog
+  }
+
+  send(message: string): boolean {
+    return this.#channel.send(message)
+  }
+
+  drained(): Promise<void> {
+    return this.#channel.drained()
+  }
+}
+
 /** A request that was turned away for now, and can be sent again. Over HTTP this is a 503. */
 export class NotRun extends RpcError {
   constructor(cause: string) {

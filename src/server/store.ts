@@ -14,7 +14,7 @@ export interface Store {
 }
 
 /** The part of a `redis` (node-redis) client that the store uses. */
-export interface RedisClient {
+interface RedisClient {
   readonly isReady: boolean
   sendCommand(args: string[]): Promise<unknown>
   duplicate(): {

@@ -3,6 +3,8 @@ import assert from 'node:assert/strict'
 import { request } from 'node:http'
 import { test } from 'node:test'
 import { setImmediate } from 'node:timers/promises'
+import { setFlagsFromString } from 'node:v8'
+import { runInNewContext } from 'node:vm'
 import { until } from '../support/processes.ts'
 import { callOf, counts, follow, initialize, modern, post, rpc, serveDemo, TAKES_TASKS, textOf } from './wire.ts'
 
@@ -87,6 +89,24 @@ test('a handler whose stream passes through another replica goes no faster than 
   const retry = { name: 'count', requestState, inputResponses: { roots: { roots: [] } }, _meta: { progressToken: 1 } }
   assert.equal(textOf((await modern(other.url, 'tools/call', retry)).result), 'counted')
   assert.ok(inFlight.most < 20, `${inFlight.most} messages waited at once`)
+})
+
+test('what is kept of an ended call does not include its arguments', async (t) => {
+  setFlagsFromString('--expose-gc')
+  const collect = runInNewContext('gc')
+  const { url, server } = await serveDemo(t)
+  const given = []
+  server.tool('task', { task: true }, (args) => void given.push(new WeakRef(args)))
+  server.tool('parked', {}, async (args, ctx) => {
+    given.push(new WeakRef(args))
+    await ctx.roots()
+  })
+  await modern(url, 'tools/call', { name: 'task', arguments: {} }, AS_TASK)
+  const { requestState } = (await modern(url, 'tools/call', { name: 'parked', arguments: {} })).result
+  const retry = { name: 'parked', requestState, inputResponses: { roots: {} } }
+  assert.match((await modern(url, 'tools/call', retry)).error.message, /not valid/)
+  assert.equal(given.length, 2)
+  await until(() => collect() ?? given.every((args) => !args.deref()), 'the arguments to go', 10_000)
 })
 
 for (const [bound, tasks, size] of [

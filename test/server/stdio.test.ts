@@ -151,7 +151,13 @@ test('at the end of input, running calls are answered, open questions fail, and 
 
 test('calls past the limit wait their turn, and can be cancelled while they do', async (t) => {
   const cancel = (requestId) => ({ jsonrpc: '2.0', method: 'notifications/cancelled', params: { requestId } })
-  const messages = [callOf('hang', {}, 1), callOf('hang', {}, 2), callOf('counts', {}, 3), cancel(2), cancel(1)]
+  const messages = [
+    callOf('hang', {}, 1),
+    callOf('hang', {}, 2),
+    callOf('counts', { pad: 'x'.repeat(2 * MB) }, 3),
+    cancel(2),
+    cancel(1),
+  ]
   const { replies } = await talk(t, messages, { limits: { concurrentCalls: 1 } })
   assert.deepEqual(
     replies.map(({ id, result }) => [id, result.structuredContent.waiting]),
@@ -163,7 +169,7 @@ test('an answer is read even when it comes behind many large calls that wait the
   const server = start(t, program({ limits: { concurrentCalls: 1 } }))
   const { stdin } = server.child
   stdin.write(line(rpc('initialize', { capabilities: CAN_ANSWER })) + line(callOf('interview', {}, 'asks')))
-  for (const id of [2, 3, 4]) stdin.write(line(rpc('ping', { pad: 'x'.repeat(MB) }, id)))
+  for (const id of [2, 3, 4]) stdin.write(line(rpc('ping', { pad: 'x'.repeat(10 * MB) }, id)))
   const question = await until(() => parse(server.stdout)[1])
   stdin.write(line({ jsonrpc: '2.0', id: question.id, result: { action: 'decline' } }))
   await until(() => parse(server.stdout).length === 6)
@@ -209,7 +215,8 @@ for (const [kind, request] of [
     for await (const text of stdout) replies += text.split('\n').length - 1
     assert.equal(await server.exited, 0)
     assert.equal(replies, 3000)
-    assert.ok(grownMb() < 150, `grew by ${grownMb()} MB`)
+    // Most of it is garbage from writing the replies out, which varies with when the collector runs.
+    assert.ok(grownMb() < 200, `grew by ${grownMb()} MB`)
   })
 }
 

@@ -1,7 +1,7 @@
 // The HTTP+SSE transport of 2024-11-05: one GET stream carries every reply, and messages are posted beside it.
 import { decode } from '../../protocol/jsonrpc.ts'
 import { receive } from '../dispatch.ts'
-import { type Channel, callerKey, type Exchange } from '../round.ts'
+import { type Channel, callerKey, type Exchange, SharedExchange } from '../round.ts'
 import { EventStream } from './event-stream.ts'
 import type { Visit } from './post.ts'
 import { accepts, EVENT_STREAM, HttpError, type HttpReply, JSON_TYPE } from './records.ts'
@@ -57,20 +57,11 @@ export async function postToSse({ core, sessions, replica }: Site, visit: Visit,
   sessions.claim(sessions.get(id), caller)
 
   let refusal: string | undefined
-  const exchange: Exchange = {
-    caller,
-    headers,
-    legacyOnly: true,
-    send: channel.send,
-    drained: channel.drained,
-    get backlog() {
-      return channel.backlog
-    },
-    end(response, _error, refused) {
-      if (refused) refusal = response
-      if (response !== undefined) channel.send(response)
-    },
+  const end: Exchange['end'] = (response, _error, refused) => {
+    if (refused) refusal = response
+    if (response !== undefined) channel.send(response)
   }
+  const exchange = new SharedExchange(channel, end, { caller, headers, legacyOnly: true })
   receive(core, decode(body), body, exchange, session)
   if (refusal) reply.send(400, JSON_TYPE, refusal)
   else reply.send(202, {})

@@ -17,6 +17,7 @@ import type { ResumableStream } from './resumable.ts'
 import type { HttpSession } from './sessions.ts'
 import type { Site } from './streamable.ts'
 
+const GONE = 'The client closed the connection'
 const MODERN_STATUS = new Map([
   [METHOD_NOT_FOUND, 404],
   [HEADER_MISMATCH, 400],
@@ -54,7 +55,6 @@ export class PostExchange implements Exchange {
   #connection: EventStream | undefined
   #resumable: ResumableStream | undefined
   #timer: ReturnType<typeof setTimeout> | undefined
-  #abandonTimer: ReturnType<typeof setTimeout> | undefined
   #releaseSession: (() => void) | undefined
   #ended = false
 
@@ -72,17 +72,9 @@ export class PostExchange implements Exchange {
   /** Looks after a request that was not answered at once. A batch has no one round. */
   waitFor(round: Round | undefined): void {
     if (this.#ended) return
-    const { reply, session } = this.#post
-    // After a while of silence the reply becomes a stream, so that keep-alives can flow.
-    if (!this.#connection) this.#timer = setTimeout(() => this.#open(), KEEP_ALIVE_MS)
-    if (this.#connection?.open !== false) this.#releaseSession = session?.hold()
-    reply.onAbort(() => {
-      const cancel = (): void => round?.cancel('The client closed the connection')
-      // For a legacy client this is no cancellation, and its call gets as long as an idle session does.
-      if (session) this.#releaseSession?.()
-      else if (round?.modern) cancel()
-      else if (!this.#ended) this.#abandonTimer = setTimeout(cancel, this.#site.core.limits.sessionIdleMs).unref()
-    })
+    if (round?.modern) this.#post.reply.onAbort(() => round.cancel(GONE))
+    const slowMs = Math.min(KEEP_ALIVE_MS, this.#site.core.limits.sessionIdleMs / 2)
+    this.#timer = setTimeout(() => this.#slow(round), slowMs)
   }
 
   send(message: string): boolean {
@@ -102,7 +94,6 @@ export class PostExchange implements Exchange {
     const { reply, requestId } = this.#post
     this.#ended = true
     clearTimeout(this.#timer)
-    clearTimeout(this.#abandonTimer)
     this.#releaseSession?.()
     if (this.#connection) this.#endStream(response)
     else if (response === undefined) {
@@ -122,6 +113,20 @@ export class PostExchange implements Exchange {
     }
   }
 
+  /** The reply becomes a stream, so that keep-alives can flow. */
+  #slow(round: Round | undefined): void {
+    const { reply, session, modern } = this.#post
+    this.#open()
+    if (modern) return
+    if (this.#connection?.open !== false) this.#releaseSession = session?.hold()
+    // A legacy client that goes has not cancelled, so its call gets as long as an idle session does.
+    reply.onAbort(() => {
+      this.#releaseSession?.()
+      if (session || this.#ended) return
+      this.#timer = setTimeout(() => round?.cancel(GONE), this.#site.core.limits.sessionIdleMs).unref()
+    })
+  }
+
   #statusOf(error: RpcError, refused: boolean | undefined): number {
     if (error instanceof StoreUnavailable) return 503
     if (refused) return 400
@@ -132,7 +137,6 @@ export class PostExchange implements Exchange {
     if (this.#connection) return true
     if (!accepts(this.headers, EVENT_STREAM)) return false
     const { reply, session, requestId } = this.#post
-    clearTimeout(this.#timer)
     this.#connection = new EventStream(reply)
     this.#connection.onClose(() => this.#releaseSession?.())
     this.#resumable = session && this.#site.sessions.openStream(session, this.#connection, requestId)

@@ -63,7 +63,10 @@ export async function createRouter(server: McpServer, options: HttpOptions, moun
       if (core.closing) throw tryAgain('The server is shutting down; the request did not run', 0)
       await serve({ method, url, headers, body, caller }, reply, path)
     } catch (error) {
-      sendError(reply, error)
+      // A path that may be one of `routes` is not spoken to in JSON-RPC.
+      const isForeign = options.routes && !mounted && !OWN_PATHS.has(pathOf(url))
+      if (!isForeign || !(error instanceof HttpError)) return sendError(reply, error)
+      reply.send(error.status, { ...JSON_TYPE, ...error.headers }, JSON.stringify({ error: error.message }))
     }
   }
 }

@@ -1,5 +1,6 @@
 // The two ways in which a call waits for a modern client's answers: parked in memory, or replayed from sealed state.
-import { INTERNAL_ERROR, RpcError, toRpcError } from '../../protocol/errors.ts'
+import { type ErrorObject, INTERNAL_ERROR, RpcError, toRpcError } from '../../protocol/errors.ts'
+import type { Result } from '../../protocol/types.ts'
 import type { Call, Keeper } from '../call.ts'
 import type { Core } from '../core.ts'
 import { Recent } from '../recent.ts'
@@ -25,7 +26,8 @@ export class ParkingLot {
   readonly core: Core
   readonly seal: Seal
   readonly parked = new Map<string, ParkedCall>()
-  readonly outcomes: Recent<Outcome>
+  /** An error is kept as plain data, since its stack would keep the call and its arguments. */
+  readonly outcomes: Recent<{ result?: Result; error?: ErrorObject }>
 
   constructor(core: Core, seal: Seal) {
     const { parkedCalls, parkedMs, messageBytes } = core.limits
@@ -51,7 +53,8 @@ export class ParkingLot {
   rejoin(id: string, round: Round): Call | undefined {
     const parked = this.parked.get(id)
     if (parked) return parked.attach(round)
-    round.settle(this.outcomes.get(id) ?? stateExpired())
+    const { result, error } = this.outcomes.get(id) ?? {}
+    round.settle(error ? new RpcError(error.code, error.message, error.data) : (result ?? stateExpired()))
     return undefined
   }
 
@@ -91,7 +94,8 @@ class ParkedCall implements Keeper {
   finish(outcome: Outcome): void {
     if (!this.#lot.parked.delete(this.#inquiry.id)) return
     clearTimeout(this.#timer)
-    this.#lot.outcomes.add(this.#inquiry.id, outcome, this.#settle(outcome))
+    const kept = outcome instanceof RpcError ? { error: outcome.toJSON() } : { result: outcome }
+    this.#lot.outcomes.add(this.#inquiry.id, kept, this.#settle(outcome))
   }
 
   stop(reason: Error): void {

@@ -38,33 +38,14 @@ export class Tasks {
   }
 
   async start(call: Call): Promise<void> {
-    const core = this.#core
     call.asking.throwIfAborted()
     this.#makeRoom()
-    const taskId = `${core.replicaId}.${crypto.randomUUID()}`
-    const work = { cancel: (reason: string) => local.fail(reason) }
-    const local: LocalTask = new LocalTask(taskId, call, core.limits.taskMs, {
-      onExpire: () => {
-        this.#local.delete(taskId)
-        this.#collected.delete(local)
-        this.#size -= local.size
-      },
-      onChange: (task) => {
-        if (isFinal(task)) this.#size += local.size
-        if (task.status === 'working') core.running.add(work)
-        else core.untrack(work)
-        core.notifier.announce({ task })
-        // The owner answers for a task while it lives, so a store that is down loses nothing yet.
-        return this.#records?.set(taskId, { task, caller: local.caller }).catch(() => {})
-      },
-    })
-    this.#local.set(taskId, local)
-    core.running.add(work)
+    const local = this.#create(call)
     const { task, caller } = local
     const previous: Pick<Keeper, 'finish'> = call.keeper ?? { finish: (outcome) => call.round.settle(outcome) }
     call.keeper = local
     // The handle is no use until any replica can answer for it.
-    await this.#records?.set(taskId, { task, caller }).catch((error) => {
+    await this.#records?.set(task.taskId, { task, caller }).catch((error) => {
       previous.finish(error)
       local.cancel()
       throw error
@@ -102,6 +83,31 @@ export class Tasks {
   async close(): Promise<void> {
     for (const local of this.#local.values()) local.fail('The server shut down')
     await Promise.all([...this.#local.values()].map((local) => local.saved))
+  }
+
+  /** No closure here may name `call`: they all share one scope, which would keep it for as long as the task. */
+  #create(call: Call): LocalTask {
+    const core = this.#core
+    const taskId = `${core.replicaId}.${crypto.randomUUID()}`
+    const work = { cancel: (reason: string) => local.fail(reason) }
+    const local: LocalTask = new LocalTask(taskId, call, core.limits.taskMs, {
+      onExpire: () => {
+        this.#local.delete(taskId)
+        this.#collected.delete(local)
+        this.#size -= local.size
+      },
+      onChange: (task) => {
+        if (isFinal(task)) this.#size += local.size
+        if (task.status === 'working') core.running.add(work)
+        else core.untrack(work)
+        core.notifier.announce({ task })
+        // The owner answers for a task while it lives, so a store that is down loses nothing yet.
+        return this.#records?.set(taskId, { task, caller: local.caller }).catch(() => {})
+      },
+    })
+    this.#local.set(taskId, local)
+    core.running.add(work)
+    return local
   }
 
   #collect(taskId: string, task: Task): void {

@@ -4,12 +4,14 @@ import { LineDecoder } from '../../protocol/lines.ts'
 import type { Core } from '../core.ts'
 import { overhear, receive } from '../dispatch.ts'
 import { MAX_HELD_SIZE } from '../options.ts'
-import type { Exchange } from '../round.ts'
+import { SharedExchange } from '../round.ts'
 import type { Session } from '../session.ts'
 import type { Output } from './output.ts'
 
-/** Reading stops while this much waits its turn. */
-const MAX_QUEUED_SIZE = 1024 * 1024
+/** Reading stops while this much waits its turn. Until then, a cancellation behind it is still heard. */
+const MAX_QUEUED_SIZE = 16 * 1024 * 1024
+/** What a waiting request counts for besides its text. */
+const WAITING_SIZE = 2048
 /** No call starts while the running ones, with the replies that they are likely to have, come to this much. */
 const MAX_RUNNING_SIZE = 16 * 1024 * 1024
 /** However large they are, a few calls can run at once, so that one that hangs does not hold up all. */
@@ -103,7 +105,7 @@ export class Intake {
   get #mayRead(): boolean {
     // The answer that a running call waits for may be behind any number of requests.
     const limit = this.#session.questions.size > 0 ? MAX_HELD_SIZE : MAX_QUEUED_SIZE
-    return this.#queuedSize <= limit && !this.#output.congested
+    return this.#queuedSize + this.#queue.length * WAITING_SIZE <= limit && !this.#output.congested
   }
 
   get #hasRoom(): boolean {
@@ -141,12 +143,14 @@ export class Intake {
   #start(decoded: Decoded | Decoded[], text: string): void {
     this.#running++
     this.#runningSize += text.length
-    receive(this.#core, decoded, text, new LineExchange(this.#output, this.#ended, text.length), this.#session)
+    const end = (response?: string): void => this.#ended(text.length, response)
+    receive(this.#core, decoded, text, new SharedExchange(this.#output, end), this.#session)
     if (this.#running >= this.#rampBase + RAMP.calls) this.#rampTimer ??= setTimeout(this.#rampUp, RAMP.ms)
   }
 
-  readonly #ended = (size: number, replySize: number): void => {
-    this.#replySize += (replySize - this.#replySize) / 16
+  #ended(size: number, response: string | undefined): void {
+    if (response !== undefined) this.#output.send(response)
+    this.#replySize += ((response?.length ?? 0) - this.#replySize) / 16
     this.#running--
     this.#rampBase = Math.min(this.#rampBase, this.#running)
     this.#runningSize -= size
@@ -157,34 +161,5 @@ export class Intake {
     this.#rampTimer = undefined
     this.#rampBase = this.#running
     if (this.#queue.length > 0) this.admit()
-  }
-}
-
-class LineExchange implements Exchange {
-  readonly #output: Output
-  readonly #onEnd: (size: number, replySize: number) => void
-  readonly #size: number
-
-  constructor(output: Output, onEnd: (size: number, replySize: number) => void, size: number) {
-    this.#output = output
-    this.#onEnd = onEnd
-    this.#size = size
-  }
-
-  get backlog(): number {
-    return this.#output.backlog
-  }
-
-  send(message: string): boolean {
-    return this.#output.send(message)
-  }
-
-  drained(): Promise<void> {
-    return this.#output.drained()
-  }
-
-  end(response?: string): void {
-    if (response !== undefined) this.#output.send(response)
-    this.#onEnd(this.#size, response?.length ?? 0)
   }
 }
