@@ -196,9 +196,9 @@ test('a 400 MB line is refused by its id, in bounded memory', async (t) => {
   assert.ok(grownMb() < 240, `grew by ${grownMb()} MB`)
 })
 
-for (const [kind, request] of [
-  ['large requests', callOf('echo', { text: 'x'.repeat(100_000) })],
-  ['small requests for large, slow replies', callOf('sleep', { ms: 1, size: 100_000 })],
+for (const [kind, request, mostMb] of [
+  ['large requests', callOf('echo', { text: 'x'.repeat(100_000) }), 150],
+  ['small requests for large, slow replies', callOf('sleep', { ms: 1, size: 100_000 }), 200],
 ]) {
   test(`a reader that stalls slows the server, and loses nothing: ${kind}`, async (t) => {
     const { server, grownMb } = await measured(t)
@@ -216,7 +216,7 @@ for (const [kind, request] of [
     assert.equal(await server.exited, 0)
     assert.equal(replies, 3000)
     // Most of it is garbage from writing the replies out, which varies with when the collector runs.
-    assert.ok(grownMb() < 200, `grew by ${grownMb()} MB`)
+    assert.ok(grownMb() < mostMb, `grew by ${grownMb()} MB`)
   })
 }
 
