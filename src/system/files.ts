@@ -52,17 +52,23 @@ export async function writeAtomic(path: string, data: string | Uint8Array, mode?
  * own, so clearing away a dead holder's can never remove a live one.
  */
 export async function withFileLock<T>(path: string, fn: () => Promise<T>): Promise<T> {
-  const folder = `${path}.lock`
-  const claim = join(folder, `${uniqueName()}@${encodeURIComponent(hostname())}`)
   const deadline = Date.now() + LOCK_WAIT_MS
-  while (!(await tryClaim(folder, claim))) {
-    if (Date.now() > deadline) throw new Error(`Another process has held ${folder} for 10 minutes. End it and retry.`)
+  for (;;) {
+    const unlock = await tryFileLock(path)
+    if (unlock) return Promise.resolve().then(fn).finally(unlock)
+    if (Date.now() > deadline)
+      throw new Error(`Another process has held ${path}.lock for 10 minutes. End it and retry.`)
     await sleep(5 + Math.random() * 45)
   }
+}
+
+/** Takes the lock of `path` if it is free, and resolves to what releases it. */
+export async function tryFileLock(path: string): Promise<(() => Promise<void>) | undefined> {
+  const folder = `${path}.lock`
+  const claim = join(folder, `${uniqueName()}@${encodeURIComponent(hostname())}`)
+  if (!(await tryClaim(folder, claim))) return undefined
   const renewal = setInterval(() => utimes(claim, new Date(), new Date()).catch(() => {}), LOCK_STALE_MS / 6).unref()
-  try {
-    return await fn()
-  } finally {
+  return async () => {
     clearInterval(renewal)
     await rm(claim, { force: true })
     await rmdir(folder).catch(() => {})
