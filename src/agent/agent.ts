@@ -4,6 +4,7 @@ import { Context } from './context.ts'
 import { Conversation } from './conversation.ts'
 import type { AgentEvent, Outcome, RunResult } from './events.ts'
 import { Guard } from './guard.ts'
+import { latecomers } from './latecomers.ts'
 import type { UserMessage } from './messages.ts'
 import type { Model } from './models/model.ts'
 import { Toolbox } from './offer.ts'
@@ -37,12 +38,11 @@ export class Agent {
   async *run(prompt: string, options: RunOptions = {}): AsyncGenerator<AgentEvent, RunResult> {
     const { conversation = new Conversation(), images } = options
     if (!prompt.trim() && !images?.length) throw new TypeError('The prompt is empty')
-    if (conversation.running) throw new Error('This conversation has a run under way. Wait for it, or stop it.')
     const stop = new AbortController()
     const abort = (): void => stop.abort()
     const { signal } = stop
     const run = this.#prepare(conversation, signal, options)
-    conversation.running = true
+    const release = await conversation.claim()
     const stopWatching = onAbort(options.signal, abort)
     let outcome: Outcome | undefined
     try {
@@ -57,10 +57,11 @@ export class Agent {
       outcome = 'aborted'
     } finally {
       stopWatching()
-      conversation.running = false
-      if (!outcome) {
-        abort()
+      try {
+        if (!outcome) abort()
         closeOpenCalls(conversation)
+      } finally {
+        await release()
       }
     }
     const result = run.result(outcome)
@@ -90,8 +91,7 @@ export class Agent {
   async *#awaitServers(signal: AbortSignal, readOnly = false): AsyncGenerator<AgentEvent, void> {
     const { hub } = this.#options
     const leftMs = this.#createdAt + this.#limits.startupMs - performance.now()
-    const starting = hub.servers().some(({ state }) => state === 'connecting')
-    if (starting && leftMs > 0) await scoped([signal], () => hub.ready(leftMs))
+    if (leftMs > 0 && latecomers(hub).length > 0) await scoped([signal], () => hub.ready(leftMs))
     for (const { name, state, error } of readOnly ? [] : hub.servers()) {
       if (state === 'failed') yield { type: 'notice', text: `The server ${name} is not available: ${error}` }
       if (state === 'connecting') yield { type: 'notice', text: `The server ${name} is still starting.` }

@@ -1,4 +1,5 @@
 // Runs the calls of one reply. Whatever happens to a call, it comes to exactly one result.
+import { ignore } from '../client/waiting.ts'
 import type { Hub } from '../hub/hub.ts'
 import { messageOf } from '../protocol/errors.ts'
 import type { JsonObject } from '../protocol/json.ts'
@@ -6,11 +7,13 @@ import { compileSchema, formatIssues, type SchemaIssue } from '../protocol/schem
 import type { Progress, Tool } from '../protocol/types.ts'
 import type { Conversation } from './conversation.ts'
 import type { AgentEvent } from './events.ts'
-import { Denial, type Guard } from './guard.ts'
+import { Denial, type Guard, READS_ONLY } from './guard.ts'
+import { awaitWanted, stateOf, WAIT_FOR_SERVER } from './latecomers.ts'
 import type { ToolCall, ToolMessage } from './messages.ts'
-import type { Toolbox } from './offer.ts'
+import { resultsAfter } from './models/history.ts'
+import { OWN_TOOLS, type Toolbox } from './offer.ts'
 import type { Questions } from './questions.ts'
-import { type CutResults, clip, flatten, READ_RESULT } from './results.ts'
+import { clip, fit, flatten, READ_RESULT, readOn } from './results.ts'
 
 const MAX_PARALLEL = 16
 /** Progress past this backlog is dropped, as the next report replaces it anyway. */
@@ -26,7 +29,6 @@ export interface CallScope {
   toolbox: Toolbox
   questions: Questions
   conversation: Conversation
-  results: CutResults
   signal: AbortSignal
 }
 
@@ -44,6 +46,9 @@ export class Calls {
 
   /** Neighbouring reads run together. Any other call waits for all before it, and holds up all after it. */
   async *run(calls: readonly ToolCall[]): AsyncGenerator<AgentEvent, void> {
+    const { hub, toolbox, signal } = this.#scope
+    // An abort is not lost: each call meets it in its turn, and gets its result.
+    if (!toolbox.readOnly) await awaitWanted(hub, calls, signal).catch(ignore)
     for (let start = 0, end = 1; start < calls.length; start = end++) {
       while (end - start < MAX_PARALLEL && this.#reads(calls[start]) && this.#reads(calls[end])) end++
       yield* this.#together(calls.slice(start, end))
@@ -97,20 +102,22 @@ export class Calls {
   }
 
   async #admit(call: ToolCall): Promise<Start> {
-    const { hub, guard, toolbox, questions, conversation, results, signal } = this.#scope
+    const { hub, guard, toolbox, questions, conversation, signal } = this.#scope
     signal.throwIfAborted()
     if (call.malformed) throw new Error(`${call.malformed}. The tool did not run; call it again.`)
     const route = hub.route(call.name)
-    const tool = route?.tool ?? toolbox.ownTool(call.name)
+    const tool = route?.tool ?? OWN_TOOLS.find(({ name }) => name === call.name)
     if (!tool) throw new Error(`There is no tool named "${call.name}". Use one of those offered.`)
-    const authority = questions.authority(signal)
-    const barred = route && guard.bars(call.name, route, authority.readOnly)
+    const { readOnly } = toolbox
+    const barred = route ? guard.bars(call.name, route, readOnly) : readOnly && tool === WAIT_FOR_SERVER && READS_ONLY
     if (barred) throw new Denial(barred)
     checkArguments(tool, call.arguments)
-    if (tool === READ_RESULT) return () => ({ status: 'ok', text: results.read(call.arguments, this.#maxTokens) })
+    if (tool === READ_RESULT)
+      return () => ({ status: 'ok', text: readOn(conversation.messages, call.arguments, this.#maxTokens) })
+    if (tool === WAIT_FOR_SERVER) return () => ({ status: 'ok', text: stateOf(hub, call.arguments.name) })
     if (!route) return () => ({ status: 'ok', ...toolbox.search(call.arguments) })
 
-    const meta = await guard.admit(call, route, authority)
+    const meta = await guard.admit(call, route, questions.authority(signal))
     return async (onProgress) => {
       const result = await hub.callTool(call.name, call.arguments, {
         signal,
@@ -120,10 +127,8 @@ export class Calls {
         onQuestion: (_key, question, until) => questions.answer(question, call, route, until),
       })
       const { text, images } = flatten(result)
-      const shown = results.fit(text, this.#maxTokens) || '(no output)'
-      const outcome: Outcome = result.isError
-        ? { status: 'error', text: `Error: ${shown}` }
-        : { status: 'ok', text: shown }
+      const said = `${result.isError ? 'Error: ' : ''}${text || '(no output)'}`
+      const outcome: Outcome = { status: result.isError ? 'error' : 'ok', ...fit(said, this.#maxTokens) }
       return images.length > 0 ? { ...outcome, images } : outcome
     }
   }
@@ -156,20 +161,17 @@ export class Calls {
 
 const INTERRUPTED = 'Interrupted. It may or may not have had its effect: check before calling it again.'
 
-/** Gives a result to each call of the last reply that has none, as after a kill, and returns those results. */
-export function closeOpenCalls(conversation: Conversation): ToolMessage[] {
+/** Gives a result to each call of the last reply that has none, as after a kill. */
+export function closeOpenCalls(conversation: Conversation): void {
   const { messages } = conversation
   const index = messages.findLastIndex(({ role }) => role !== 'tool')
   const last = messages[index]
-  if (last?.role !== 'assistant') return []
-  const answered = new Set((messages.slice(index + 1) as ToolMessage[]).map(({ callId }) => callId))
-  return (last.calls ?? [])
-    .filter(({ id }) => !answered.has(id))
-    .map(({ id, name }) => {
-      const message: ToolMessage = { role: 'tool', callId: id, name, status: 'cancelled', text: INTERRUPTED }
-      conversation.append(message)
-      return message
-    })
+  if (last?.role !== 'assistant') return
+  const answered = new Set(resultsAfter(messages, index).map(({ callId }) => callId))
+  for (const { id, name } of last.calls ?? []) {
+    if (!answered.has(id))
+      conversation.append({ role: 'tool', callId: id, name, status: 'cancelled', text: INTERRUPTED })
+  }
 }
 
 /** Checked here as well as by the server, so that nobody is asked to approve a call that cannot work. */

@@ -3,7 +3,6 @@ import { estimateTokens } from '../hub/tokens.ts'
 import type { Conversation } from './conversation.ts'
 import type { Message, SummaryMessage, Usage } from './messages.ts'
 import type { Model, Turn } from './models/model.ts'
-import { CutResults } from './results.ts'
 
 /** How full the window may get; the rest is for the reply, and for error in the estimate. */
 const FILL = 0.8
@@ -40,7 +39,6 @@ export interface Cut {
 
 /** One conversation in one model's window. Sizes are our own estimates, scaled by what the endpoint has counted. */
 export class Context {
-  readonly results = new CutResults()
   readonly #conversation: Conversation
   readonly #model: Model
   /** The endpoint's tokens for each of ours. */

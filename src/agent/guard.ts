@@ -1,18 +1,22 @@
 // The one gate that every call passes, whichever server it goes to.
+import { isDeepStrictEqual } from 'node:util'
 import type { Hub } from '../hub/hub.ts'
 import type { Route } from '../hub/options.ts'
 import type { JsonObject } from '../protocol/json.ts'
 import { matchesPattern } from '../system/patterns.ts'
 import { needOf } from '../workspace/catalog.ts'
 import type { WorkspaceServer } from '../workspace/server.ts'
-import type { Need, Preview } from '../workspace/types.ts'
+import type { Need } from '../workspace/types.ts'
 import type { Grants } from './conversation.ts'
 import type { ToolCall } from './messages.ts'
 import type { AgentOptions, Approval, ApprovalRequest } from './options.ts'
+import { describe, reveal } from './preview.ts'
 import { BUILT_IN } from './servers.ts'
 
 /** A call that was not allowed. Its message is for the model. */
 export class Denial extends Error {}
+
+export const READS_ONLY = 'this run may only use the built-in tools that read'
 
 /** On whose behalf the guard decides. */
 export interface Authority {
@@ -48,37 +52,44 @@ export class Guard {
 
   /** Why no call of this tool can run, if so. A deny rule also fits the name that the tool's own server uses. */
   bars(name: string, route: Route, readOnly: boolean): string | undefined {
-    if (readOnly && this.needOf(route) !== 'read') return 'this run may only use the built-in tools that read'
+    if (readOnly && this.needOf(route) !== 'read') return READS_ONLY
     const rule = this.#deny.find((rule) => this.#fits(rule, name, route) || this.#fits(rule, route.tool.name, route))
     return rule === undefined ? undefined : `the user's rule "${rule}" forbids it`
   }
 
-  /** Resolves to the `meta` to call with, or rejects with a `Denial`; with another error if the call is bound to fail. */
+  /**
+   * Judges a call that `bars` lets through. Resolves to the `meta` to call with, or rejects with a `Denial`; with
+   * another error if the call is bound to fail.
+   */
   async admit(call: ToolCall, route: Route, authority: Authority): Promise<JsonObject | undefined> {
     const need = this.needOf(route)
     const { name } = route.tool
     const command = need && name === 'run_command' ? String(call.arguments.command).trim() : undefined
-    const barred = this.bars(call.name, route, authority.readOnly)
-    if (barred) throw new Denial(barred)
-    this.#checkCommand(command)
+    if (command !== undefined) this.#checkCommand(command)
 
     const workspace = need && this.#workspace
     const folders = workspace ? await this.#reach(workspace, call, route, authority) : []
-    if (need === 'read') return workspace?.grant(folders)
+    const meta = workspace?.grant(folders)
+    if (need === 'read') return meta
 
     const { flag, always } = scopeOf(call, route, need, command)
     const allowed =
-      authority.grants.actions.has(always) ||
-      this.#allow.some((rule) => this.#fits(rule, call.name, route) || (rule === command && this.#isCommand(rule)))
+      authority.grants.actions.has(always) || this.#allow.some((rule) => this.#fits(rule, call.name, route))
     // A script's command is known only from its preview, and a deny rule must see it.
-    const wanted = !allowed || (name === 'start_project' && this.#deny.length > 0)
-    const preview = wanted ? await workspace?.preview(name, call.arguments, folders) : undefined
-    if (preview?.kind === 'command') this.#checkCommand(`${preview.text}\n${preview.script ?? ''}`)
-    if (!allowed) {
-      const consent = { kind: 'tool', flag, always, preview: this.#describe(call, preview) } as const
-      if ((await obtain(consent, call, route, authority)) === 'always') authority.grants.actions.add(always)
+    if (allowed && !(name === 'start_project' && this.#deny.length > 0)) return meta
+    const preview = await workspace?.preview(name, call.arguments, folders)
+    if (preview?.kind === 'command') {
+      this.#checkCommand(`${preview.text}\n${preview.script ?? ''}`)
+      if (command && this.#allowsCommand(command, preview.cwd)) return meta
     }
-    return workspace?.grant(folders)
+    if (allowed) return meta
+
+    const consent = { kind: 'tool', flag, always, preview: describe(call, preview, workspace?.roots[0]) } as const
+    if ((await obtain(consent, call, route, authority)) === 'always') authority.grants.actions.add(always)
+    if (!isDeepStrictEqual(preview, await workspace?.preview(name, call.arguments, folders))) {
+      throw new Error('A file changed while the user was deciding, so the call did not run. Read it again first.')
+    }
+    return meta
   }
 
   /** A server may use the model if it is allowed by name, or the user agrees. Allowing some of its tools is not enough. */
@@ -95,20 +106,19 @@ export class Guard {
     return isKeyword(rule) ? rule === this.needOf(route) : rule === route.server || matchesPattern(rule, name)
   }
 
-  /** A rule that was meant for tools must not also let the shell run its text. */
-  #isCommand(rule: string): boolean {
-    const isPattern = rule.includes('*') && !rule.includes(' ')
-    return !isKeyword(rule) && !isPattern && !this.#hub.servers().some(({ name }) => name === rule)
+  /** The same words do other things in another folder. And a rule that was meant for tools gives the shell nothing. */
+  #allowsCommand(command: string, cwd: string): boolean {
+    if (!this.#allow.includes(command) || !this.#workspace?.roots.includes(cwd)) return false
+    const isPattern = command.includes('*') && !command.includes(' ')
+    const isName = this.#hub.route(command) || this.#hub.servers().some(({ name }) => name === command)
+    return !isKeyword(command) && !isPattern && !isName
   }
 
-  /** Where allowing takes the exact command, denying also catches it with more arguments, or in a chain. */
-  #checkCommand(command: string | undefined): void {
-    if (command === undefined) return
-    const words = (text: string): string => `${text.trim().split(/\s+/).join(' ')} `
-    const parts = [command, ...command.split(/[;&|()`\n]/)].map(words)
-    const rule = this.#deny.find(
-      (rule) => rule && !isKeyword(rule) && parts.some((part) => matchesPattern(`${words(rule)}*`, part)),
-    )
+  /** Where allowing takes the exact command, denying catches its words anywhere: in a chain, or after `sudo`. */
+  #checkCommand(command: string): void {
+    const words = (text: string): string => ` ${text} `.replace(/[\s;&|()<>`'"\\]+/g, ' ')
+    const said = words(command)
+    const rule = this.#deny.find((rule) => rule && !isKeyword(rule) && matchesPattern(`*${words(rule)}*`, said))
     if (rule) throw new Denial(`the user's rule "${rule}" forbids it`)
   }
 
@@ -121,15 +131,6 @@ export class Guard {
     const consent = { kind: 'folder', flag: `--root ${folder}`, always: `the folder ${folder}`, preview } as const
     if ((await obtain(consent, call, route, authority)) === 'always') authority.grants.folders.add(folder)
     return [...granted, folder]
-  }
-
-  #describe(call: ToolCall, preview: Preview | undefined): ApprovalRequest['preview'] {
-    if (!preview) return { type: 'arguments', text: JSON.stringify(call.arguments, null, 2) }
-    if (preview.kind === 'diff') return { type: 'diff', text: preview.text }
-    const lines = [preview.text]
-    if (preview.script !== undefined) lines.push(`# which runs: ${preview.script}`)
-    if (preview.cwd !== this.#workspace?.roots[0]) lines.push(`# in ${preview.cwd}`)
-    return { type: 'command', text: lines.join('\n') }
   }
 }
 
@@ -151,10 +152,18 @@ function scopeOf(call: ToolCall, route: Route, need?: Need, command?: string): P
 }
 
 async function obtain(consent: Consent, call: ToolCall, { server }: Route, authority: Authority): Promise<Approval> {
-  const { flag, ...shown } = consent
+  const { kind, flag, always, preview } = consent
   if (authority.readOnly) throw new Denial('it is outside the folders that this run may read')
   if (!authority.ask) throw new Denial(`it needs approval, and there is nobody to ask. The user can pass ${flag}`)
-  const answer = await authority.ask({ ...shown, callId: call.id, tool: call.name, server, arguments: call.arguments })
+  const answer = await authority.ask({
+    kind,
+    callId: call.id,
+    tool: call.name,
+    server,
+    arguments: call.arguments,
+    preview: { type: preview.type, text: reveal(preview.text, preview.type) },
+    always: reveal(always),
+  })
   if (answer !== 'once' && answer !== 'always') throw new Denial('the user said no')
   return answer
 }

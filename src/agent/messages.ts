@@ -52,6 +52,8 @@ export interface ToolMessage {
   status: ToolStatus
   /** What the model reads. */
   text: string
+  /** What the tool gave, if `text` had to be cut. The model reads on in it by its id. */
+  whole?: { id: string; text: string }
   images?: Image[]
   /** How long the tool ran, not counting the wait for approval. Absent when it never started. */
   durationMs?: number

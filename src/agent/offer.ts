@@ -5,11 +5,11 @@ import { DEFAULT_MATCHES, SEARCH_TOOLS } from '../hub/search-tools.ts'
 import { estimateTokens } from '../hub/tokens.ts'
 import type { JsonObject } from '../protocol/json.ts'
 import type { Tool } from '../protocol/types.ts'
-import type { Context } from './context.ts'
 import type { Guard } from './guard.ts'
+import { latecomers, WAIT_FOR_SERVER } from './latecomers.ts'
 import type { Message } from './messages.ts'
 import type { AgentLimits, AgentOptions } from './options.ts'
-import { clip, READ_RESULT } from './results.ts'
+import { clip, isCut, READ_RESULT } from './results.ts'
 
 const ROLE =
   'You are a capable assistant that gets work done with tools. Look before you change anything, check your work, ' +
@@ -20,6 +20,9 @@ const SEARCH: Tool = {
   ...SEARCH_TOOLS,
   description: 'Find tools by what they do. The tools that it finds can be called directly from the next step on.',
 }
+
+/** The tools that the agent answers itself. They change nothing, so they may be called even when not offered. */
+export const OWN_TOOLS = [SEARCH, READ_RESULT, WAIT_FOR_SERVER]
 
 const INSTRUCTION_TOKENS = 2000
 const INDEX_TOKENS_EACH = 60
@@ -50,11 +53,11 @@ interface Listing {
 
 /** Offers every tool while their definitions are few and small; past that, a search, and what it has found. */
 export class Toolbox {
+  readonly readOnly: boolean
   readonly #options: AgentOptions
   readonly #hub: Hub
   readonly #guard: Guard
   readonly #limits: AgentLimits
-  readonly #readOnly: boolean
   #listing: Listing | undefined
 
   constructor(options: AgentOptions, guard: Guard, limits: AgentLimits, readOnly: boolean) {
@@ -62,13 +65,14 @@ export class Toolbox {
     this.#hub = options.hub
     this.#guard = guard
     this.#limits = limits
-    this.#readOnly = readOnly
+    this.readOnly = readOnly
   }
 
-  offer(messages: readonly Message[], context: Context): Offer {
+  offer(messages: readonly Message[], capacity: number): Offer {
     const { builtIn, others, tokens, byServer } = this.#list()
-    const own = context.results.isEmpty ? builtIn : [...builtIn, READ_RESULT]
-    const budget = Math.min(this.#limits.toolTokens, context.capacity * TOOL_SHARE)
+    const late = this.readOnly ? [] : latecomers(this.#hub).map(({ name }) => name)
+    const own = builtIn.concat(messages.some(isCut) ? READ_RESULT : [], late.length > 0 ? WAIT_FOR_SERVER : [])
+    const budget = Math.min(this.#limits.toolTokens, capacity * TOOL_SHARE)
     const places = this.#limits.tools - own.length
     const searching = others.size > 0 && (others.size > places || tokens > budget)
     const found = searching ? lastFound(messages, others, places - 1, budget) : []
@@ -83,6 +87,8 @@ export class Toolbox {
       ROLE,
       workspace && `The workspace is ${workspace.roots.join(', ')}, on ${process.platform}.`,
       instructions,
+      late.length > 0 &&
+        `These servers are still starting: ${late.join(', ')}. If you need one, call ${WAIT_FOR_SERVER.name}.`,
       searching && `These servers have more tools. Find the ones that you need with ${SEARCH.name}.`,
       searching && servers.map((server) => indexLine(server, byServer.get(server.name) ?? [])).join('\n'),
       ...inUse.map(
@@ -93,11 +99,6 @@ export class Toolbox {
       .filter(Boolean)
       .join('\n\n')
     return { system, tools, tokens: estimateTokens(system) + sizeOf(tools) }
-  }
-
-  /** The tool of the agent's own that has this name. They are harmless, so they may be called even when not offered. */
-  ownTool(name: string): Tool | undefined {
-    return this.#hub.route(name) ? undefined : [SEARCH, READ_RESULT].find((tool) => tool.name === name)
   }
 
   search(args: JsonObject): { text: string; found: string[] } {
@@ -120,7 +121,7 @@ export class Toolbox {
     const listing: Listing = { source, builtIn: [], others: new Map(), tokens: 0, byServer: new Map() }
     for (const tool of source) {
       const route = this.#hub.route(tool.name)
-      if (!route || this.#guard.bars(tool.name, route, this.#readOnly)) continue
+      if (!route || this.#guard.bars(tool.name, route, this.readOnly)) continue
       if (this.#guard.needOf(route)) {
         listing.builtIn.push(tool)
         continue

@@ -16,7 +16,10 @@ export interface ApprovalRequest {
   tool: string
   server: string
   arguments: JsonObject
-  /** What will happen: a unified diff, a command, a folder's path, the arguments as JSON, or a server's prompt. */
+  /**
+   * What will happen: a unified diff, a command, a folder's path, the arguments as JSON, or a server's prompt.
+   * It is for reading: invisible characters are spelled out, and long blank runs are counted.
+   */
   preview: { type: 'diff' | 'command' | 'folder' | 'arguments' | 'prompt'; text: string }
   /** What `always` would allow for the rest of the conversation, such as "the command npm test". */
   always: string
@@ -66,7 +69,7 @@ export interface AgentLimits {
   tools: number
   /** The same for the tokens that their definitions take. A small window lowers it. */
   toolTokens: number
-  /** For how long after the agent is made its runs wait for servers to start. Later ones join as they get ready. */
+  /** For how long after the agent is made its runs wait for all servers. The model can wait for a later one. */
   startupMs: number
 }
 
@@ -75,5 +78,5 @@ export const DEFAULT_LIMITS: AgentLimits = {
   resultTokens: 16_000,
   tools: 128,
   toolTokens: 16_000,
-  startupMs: 15_000,
+  startupMs: 3000,
 }

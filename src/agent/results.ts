@@ -4,13 +4,13 @@ import { estimateTokens } from '../hub/tokens.ts'
 import { canonical, type JsonObject } from '../protocol/json.ts'
 import type { CallToolResult, ContentBlock, Tool } from '../protocol/types.ts'
 import { asObject, parseJson } from './json.ts'
-import type { Image } from './messages.ts'
+import type { Image, Message, ToolMessage } from './messages.ts'
 
 const IMAGE_TYPES = /^image\/(png|jpeg|gif|webp)$/
 const MAX_IMAGES = 8
 const MAX_IMAGE_CHARS = 8 * 1024 * 1024
-/** How much of the cut results one conversation keeps. The latest is kept whatever its size. */
-const MAX_KEPT_CHARS = 16 * 1024 * 1024
+/** How much of a cut result is kept: more than a whole run of the default length can read. */
+const MAX_KEPT_TOKENS = 1_000_000
 /** The end of a log or a page often says the most, so a cut keeps some of it. */
 const TAIL_SHARE = 0.15
 
@@ -77,47 +77,31 @@ function advance(text: string, start: number, tokens: number): number {
   return (text.charCodeAt(end) & 0xfc00) === 0xdc00 ? end - 1 : end
 }
 
-/** The whole text of one conversation's cut results, so that the model can read on without running a tool again. */
-export class CutResults {
-  readonly #texts = new Map<string, string>()
-  #chars = 0
+/** Cuts a text to its budget. The whole is kept beside it, so that the model can read on without running a tool again. */
+export function fit(given: string, maxTokens: number): Pick<ToolMessage, 'text' | 'whole'> {
+  const text = clip(given, MAX_KEPT_TOKENS, (from, to) => `[${to - from} characters were not kept. Ask for less.]`)
+  let id = ''
+  const shown = clip(text, maxTokens, (from, to) => {
+    // Not a counter: a repeat should look like one.
+    id = createHash('sha256').update(text).digest('hex').slice(0, 10)
+    return `[Cut: ${to - from} of ${text.length} characters are left out here. ${howToGoOn(id, from)}, or ask the tool for less.]`
+  })
+  return id ? { text: shown, whole: { id, text } } : { text }
+}
 
-  get isEmpty(): boolean {
-    return this.#texts.size === 0
-  }
+export function isCut(message: Message): message is ToolMessage {
+  return 'whole' in message
+}
 
-  fit(text: string, maxTokens: number): string {
-    return clip(text, maxTokens, (from, to) => {
-      const next = howToGoOn(this.#keep(text), from)
-      return `[Cut: ${to - from} of ${text.length} characters are left out here. ${next}, or ask the tool for less.]`
-    })
-  }
-
-  read(args: JsonObject, maxTokens: number): string {
-    const { id, offset } = args as { id: string; offset: number }
-    const text = this.#texts.get(id)
-    if (text === undefined) throw new Error('That result is no longer kept. Call its tool again, and ask for less.')
-    const from = advance(text, offset, 0)
-    const to = advance(text, from, maxTokens)
-    return (
-      text.slice(from, to) +
-      (to < text.length ? `\n[${text.length - to} characters remain. ${howToGoOn(id, to)}.]` : '')
-    )
-  }
-
-  #keep(text: string): string {
-    // Not a counter: a resumed conversation still names results from before, and a repeat should look like one.
-    const id = createHash('sha256').update(text).digest('hex').slice(0, 10)
-    if (this.#texts.has(id)) return id
-    this.#chars += text.length
-    for (const [oldId, old] of this.#texts) {
-      if (this.#chars <= MAX_KEPT_CHARS) break
-      this.#texts.delete(oldId)
-      this.#chars -= old.length
-    }
-    this.#texts.set(id, text)
-    return id
-  }
+/** Answers a call of `read_result`. */
+export function readOn(messages: readonly Message[], args: JsonObject, maxTokens: number): string {
+  const { id, offset } = args as { id: string; offset: number }
+  const text = messages.filter(isCut).find(({ whole }) => whole?.id === id)?.whole?.text
+  if (text === undefined) throw new Error('No result has that id. Use the one given where the result was cut.')
+  const from = advance(text, offset, 0)
+  const to = advance(text, from, maxTokens)
+  const more = to < text.length ? `\n[${text.length - to} characters remain. ${howToGoOn(id, to)}.]` : ''
+  return text.slice(from, to) + more
 }
 
 function howToGoOn(id: string, offset: number): string {

@@ -28,7 +28,7 @@ const REASONS: Partial<Record<Outcome, string>> = {
     'The model gave an empty reply, twice. Its window may be too small, or it may have spent the turn on reasoning.',
 }
 
-export interface RunScope extends Omit<CallScope, 'questions' | 'results'> {
+export interface RunScope extends Omit<CallScope, 'questions'> {
   model: Model
   context: Context
   limits: AgentLimits
@@ -45,7 +45,7 @@ export class Run {
   constructor(scope: RunScope, options: RunOptions) {
     const sampler = { name: scope.model.name, complete: (request: ModelRequest) => this.#complete(request) }
     const questions = new Questions(options, scope.conversation.grants, scope.guard, sampler)
-    this.#scope = { ...scope, questions, results: scope.context.results }
+    this.#scope = { ...scope, questions }
   }
 
   async *loop(): AsyncGenerator<AgentEvent, Outcome> {
@@ -76,7 +76,7 @@ export class Run {
   async *#step(): AsyncGenerator<AgentEvent, ModelReply & { room: number }> {
     const { conversation, context, toolbox, signal } = this.#scope
     for (let overflows = 0; ; overflows++) {
-      const offer = toolbox.offer(conversation.messages, context)
+      const offer = toolbox.offer(conversation.messages, context.capacity)
       let messages = context.turns()
       if (overflows === 0 && tokensOf(messages) > context.room(offer.tokens) && (yield* this.#compact(offer))) {
         messages = context.turns()
@@ -91,7 +91,7 @@ export class Run {
       } catch (error) {
         if (!(error instanceof ModelError) || error.kind !== 'overflow') throw error
         context.overflowed(size, error.contextTokens)
-        const smaller = toolbox.offer(conversation.messages, context)
+        const smaller = toolbox.offer(conversation.messages, context.capacity)
         if (overflows < MAX_OVERFLOWS && ((yield* this.#compact(smaller, true)) || smaller.tokens < offer.tokens))
           continue
         const remedy = 'Compacting cannot make it fit: shorten the message, offer fewer tools, or raise the window.'

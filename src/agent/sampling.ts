@@ -13,7 +13,7 @@ export function toModelRequest(params: SampleParams): ModelRequest {
 export function describeRequest({ system, messages, tools }: ModelRequest): string {
   const lines = messages.map((turn) => `${turn.role}: ${turn.text}${'calls' in turn ? JSON.stringify(turn.calls) : ''}`)
   if (system) lines.unshift(`system: ${system}`)
-  if (tools) lines.push(`tools: ${tools.map(({ name }) => name).join(', ')}`)
+  if (tools) lines.push(`tools: ${JSON.stringify(tools)}`)
   return lines.join('\n')
 }
 

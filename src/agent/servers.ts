@@ -4,7 +4,9 @@ import type { Schema } from '../protocol/schema/index.ts'
 import type { ClientCapabilities } from '../protocol/types.ts'
 import { McpServer } from '../server/server.ts'
 import type { ToolConfig, ToolHandler } from '../server/tools.ts'
+import { needOf } from '../workspace/catalog.ts'
 import type { WorkspaceServer } from '../workspace/server.ts'
+import { OWN_TOOLS } from './offer.ts'
 
 /** The name of the built-in tools' server in the hub. */
 export const BUILT_IN = 'builtin'
@@ -23,7 +25,10 @@ export interface AgentHubOptions extends Partial<HubOptions> {
 }
 
 /** A function with the name and schema that make it a tool. */
-export type FunctionTool = (server: McpServer) => void
+export interface FunctionTool {
+  name: string
+  register(server: McpServer): void
+}
 
 /** Makes a plain function a tool. The arguments are those of `McpServer.tool`. */
 export function tool<const In extends Schema | undefined = undefined, const Out extends Schema | undefined = undefined>(
@@ -31,25 +36,31 @@ export function tool<const In extends Schema | undefined = undefined, const Out 
   config: ToolConfig<In, Out>,
   handler: ToolHandler<In, Out>,
 ): FunctionTool {
-  return (server) => server.tool(name, config, handler)
-}
-
-/** The built-in tools as a server for a hub. */
-export function builtInTools(workspace: WorkspaceServer): HubServer {
-  return { name: BUILT_IN, server: workspace, ...IN_PROCESS }
+  return { name, register: (server) => server.tool(name, config, handler) }
 }
 
 /** A hub for an agent: the built-in tools, functions and other servers, told that the agent takes their questions. */
 export function agentHub({ workspace, functions, servers = [], ...options }: AgentHubOptions = {}): Hub {
-  const own = workspace ? [builtInTools(workspace)] : []
+  return new Hub({ capabilities: CAPABILITIES, ...options, servers: agentServers({ workspace, functions, servers }) })
+}
+
+/** The servers of such a hub, as `Hub.update` takes them. */
+export function agentServers({ workspace, functions, servers = [] }: AgentHubOptions): HubServer[] {
+  const own: HubServer[] = workspace ? [{ name: BUILT_IN, server: workspace, ...IN_PROCESS }] : []
   if (functions) {
     const server = new McpServer({ name: FUNCTIONS, version: '1.0.0' })
-    for (const register of functions) register(server)
+    for (const { name, register } of functions) {
+      if (OWN_TOOLS.some((other) => other.name === name) || (workspace && needOf(name))) throw taken(name, 'function')
+      register(server)
+    }
     own.push({ name: FUNCTIONS, server, ...IN_PROCESS })
   }
   const clash = servers.find(({ name }) => own.some((other) => other.name === name))
-  if (clash) throw new Error(`The name "${clash.name}" is the agent's own. Give that server another.`)
+  if (clash) throw taken(clash.name, 'server')
   // Always prefixed, so that no server can name a tool after a rule that was meant for something else.
-  const others = servers.map((server) => ({ prefix: true, ...server }))
-  return new Hub({ capabilities: CAPABILITIES, ...options, servers: [...own, ...others] })
+  return [...own, ...servers.map((server) => ({ prefix: true, ...server }))]
+}
+
+function taken(name: string, kind: string): Error {
+  return new Error(`The name "${name}" is the agent's own. Give that ${kind} another.`)
 }

@@ -1,10 +1,11 @@
 // A conversation is one file of JSON lines: a header, then a line for each message, appended as it happens.
-import { appendFileSync, mkdirSync, statSync } from 'node:fs'
+import { appendFileSync, mkdirSync, statSync, truncateSync } from 'node:fs'
 import { open, readdir, readFile, rm } from 'node:fs/promises'
 import { join } from 'node:path'
+import { messageOf } from '../protocol/errors.ts'
 import { isObject } from '../protocol/json.ts'
-import { stateDir } from '../system/files.ts'
-import { Conversation } from './conversation.ts'
+import { stateDir, tryFileLock } from '../system/files.ts'
+import { Conversation, ConversationBusy } from './conversation.ts'
 import { parseJson } from './json.ts'
 import type { Message } from './messages.ts'
 
@@ -35,11 +36,10 @@ export class ConversationStore {
   /** A new conversation about `folder`. Its file appears with its first message. */
   create(folder: string = process.cwd()): Conversation {
     const id = crypto.randomUUID()
-    const append = this.#appender(id, 0, (first) => {
+    return this.#stored(id, [], 0, (first) => {
       const title = [...first.text.trimStart().slice(0, TITLE_CHARS * 2)].slice(0, TITLE_CHARS).join('')
       return `${JSON.stringify({ version: VERSION, title: title.replace(/\s+/g, ' ').trim(), folder })}\n`
     })
-    return new Conversation({ id, onAppend: append })
   }
 
   /** The stored conversation, or undefined if there is none. Each call reads the file, and starts with no grants. */
@@ -54,8 +54,7 @@ export class ConversationStore {
     }
     // A kill in mid-write leaves half a line. It is skipped, and closed before the next one.
     const messages = lines.filter((line) => isObject(line)) as unknown as Message[]
-    const append = this.#appender(id, bytes.length, () => (bytes.at(-1) === 0x0a ? '' : '\n'))
-    return new Conversation({ id, messages, onAppend: append })
+    return this.#stored(id, messages, bytes.length, () => (bytes.at(-1) === 0x0a ? '' : '\n'))
   }
 
   /** What is stored, the latest first; with `folder`, only the conversations about it. */
@@ -90,20 +89,41 @@ export class ConversationStore {
     }
   }
 
-  /** Writes are synchronous, so that a call is on disk before it has any effect. */
-  #appender(id: string, size: number, opening: (first: Message) => string): (message: Message) => void {
+  /** A conversation that goes on in a file of `size` bytes. `opening` gives what comes before the first new line. */
+  #stored(id: string, messages: Message[], size: number, opening: (first: Message) => string): Conversation {
     const path = this.#path(id)
+    const sizeNow = (): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0
     let opened = false
-    return (message) => {
-      if ((statSync(path, { throwIfNoEntry: false })?.size ?? 0) !== size) {
-        throw new Error(`Conversation ${id} was changed or deleted elsewhere; open it again, or start a new one`)
+    // Synchronous, so that a call is on disk before it has any effect.
+    const onAppend = (message: Message): void => {
+      if (sizeNow() !== size) {
+        throw new ConversationBusy(
+          `Conversation ${id} was changed or deleted elsewhere; open it again, or start a new one`,
+        )
       }
-      if (!opened) mkdirSync(this.#dir, { recursive: true, mode: 0o700 })
       const bytes = Buffer.from(`${opened ? '' : opening(message)}${JSON.stringify(message)}\n`)
-      appendFileSync(path, bytes, { mode: 0o600 })
+      try {
+        if (!opened) mkdirSync(this.#dir, { recursive: true, mode: 0o700 })
+        appendFileSync(path, bytes, { mode: 0o600 })
+      } catch (error) {
+        // What a full disk took of the line would pass for another writer's.
+        if (sizeNow() > size) truncateSync(path, size)
+        this.#cannotSave(error)
+      }
       size += bytes.length
       opened = true
     }
+    const lock = async (): Promise<() => Promise<void>> => {
+      const unlock = await tryFileLock(path).catch((error) => this.#cannotSave(error))
+      if (unlock) return unlock
+      throw new ConversationBusy('This conversation has a run under way elsewhere. Wait for it, or start a new one.')
+    }
+    return new Conversation({ id, messages, onAppend, lock })
+  }
+
+  #cannotSave(cause: unknown): never {
+    const remedy = 'Make room there, or set FERRULE_HOME to a folder that can be written.'
+    throw new Error(`Cannot save the conversation in ${this.#dir} (${messageOf(cause)}). ${remedy}`, { cause })
   }
 }
 

@@ -136,10 +136,20 @@ test('errors hold neither the key nor the query', async (t) => {
   assert.doesNotMatch(thrown.message + thrown.body, /secret/)
 })
 
+test('a key is left out of errors when it is in a header of your own, or cannot be sent', async (t) => {
+  const headers = { Authorization: 'Bearer sk-secret/key' }
+  const refusal = { status: 401, body: '{"error":"Not sk-secret/key, nor sk-secret\\/key"}' }
+  const { take } = await startModel(t, [refusal], { headers })
+  await assert.rejects(take(), /Not \*\*\*, nor \*\*\*/)
+  for (const options of [{ apiKey: 'sk-secret\nkey' }, { apiKey: 'sk-…' }, { headers: { 'x-key': 'secret\nkey' } }]) {
+    await assert.rejects(startModel(t, [], options), ({ message }) => /ASCII/.test(message) && !/secret/.test(message))
+  }
+})
+
 test('a redirect is not followed, and a web page is not taken for a reply', async (t) => {
   const page = { status: 200, headers: { 'content-type': 'text/html' }, body: '<html>' }
   const { endpoint, take } = await startModel(t, [{ status: 307, headers: { location: '/elsewhere' }, body: '' }, page])
-  await assert.rejects(take(), /redirect/)
+  await assert.rejects(take(), /redirect.*Check the base URL/)
   await assert.rejects(take(), /text\/html\. Check the base URL/)
   assert.ok(!endpoint.paths.includes('/elsewhere'))
 })

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict'
-import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
-import { Conversation } from 'ferrule/agent'
+import { agentHub, Conversation, tool } from 'ferrule/agent'
 import { McpServer } from 'ferrule/server'
 import { tempDir } from '../support/processes.ts'
 import { call, offered, startAgent } from './support.ts'
@@ -68,17 +68,33 @@ test('allowing a command allows nothing that is added to it', async (t) => {
   assert.ok(!existsSync(join(dir, 'x')))
 })
 
-test("a server's name or a tool pattern is not also a command", async (t) => {
-  const { run } = await startGuarded(t, [shell('notes'), shell('notes__*')], { allow: ['notes', 'notes__*'] })
-  assert.deepEqual((await run()).statuses, ['denied', 'denied'])
+test('an allowed command is allowed in a root, and not in any folder below', async (t) => {
+  const calls = ['.', 'sub/..', 'sub'].map((cwd) => call('run_command', { command: 'echo hi', cwd }))
+  const { run, dir } = await startGuarded(t, calls, { allow: ['echo hi'] })
+  mkdirSync(join(dir, 'sub'))
+  assert.deepEqual((await run()).statuses, ['ok', 'ok', 'denied'])
+})
+
+test('the name of a server or a tool, or a tool pattern, is not also a command', async (t) => {
+  const allow = ['notes', 'notes__*', 'date']
+  const { run } = await startGuarded(t, allow.map(shell), { allow, functions: [tool('date', {}, () => 'Monday')] })
+  assert.deepEqual((await run()).statuses, ['denied', 'denied', 'denied'])
+})
+
+test("a function cannot take the name of one of the agent's own tools", async (t) => {
+  for (const name of ['read_file', 'search_tools', 'read_result']) {
+    await assert.rejects(startAgent(t, [], { functions: [tool(name, {}, () => '')] }), /agent's own/)
+  }
+  await agentHub({ functions: [tool('search', {}, () => '')] }).close()
 })
 
 test('a denied command is caught with more arguments, in a chain, or as a script, and nobody is asked', async (t) => {
   const start = call('start_project', { projectPath: '.', script: 'go' })
-  const calls = [shell('echo  no more'), shell('echo a && echo no'), start, shell('echo nothing')]
+  const lines = ['echo  no more', 'echo a&&echo no', 'A=1 echo no', 'if true; then echo "no"; fi', 'xargs echo no>x']
+  const calls = [...lines.map(shell), start, shell('echo nothing')]
   const { run, dir } = await startGuarded(t, calls, { allow: ['run'], deny: ['echo no'] })
   writeFileSync(join(dir, 'package.json'), '{"scripts":{"go":"echo no"}}')
-  assert.deepEqual((await run('Go.', answering())).statuses, ['denied', 'denied', 'denied', 'ok'])
+  assert.deepEqual((await run('Go.', answering())).statuses, [...Array(6).fill('denied'), 'ok'])
 })
 
 test('a denied tool is not offered', async (t) => {
@@ -100,6 +116,31 @@ test('the user sees the diff, the command or the arguments, before anything happ
   assert.deepEqual(asked[1].preview, { type: 'command', text: 'echo hi' })
   assert.deepEqual([asked[2].server, JSON.parse(asked[2].preview.text)], ['notes', { at: 1 }])
   assert.equal(readFileSync(join(dir, 'a.txt'), 'utf8'), 'old\n')
+})
+
+test('an approval does not hold for a file that has changed since its diff was shown', async (t) => {
+  const { run, dir } = await startGuarded(t, [write()])
+  const onApproval = () => {
+    writeFileSync(join(dir, 'a.txt'), 'my own work\n')
+    return 'once'
+  }
+  assert.match((await run('Go.', { onApproval })).results[0].text, /^Error: A file changed/)
+  assert.equal(readFileSync(join(dir, 'a.txt'), 'utf8'), 'my own work\n')
+})
+
+test('nothing that is to be approved can be invisible, or lost in blank space', async (t) => {
+  const content = 'a\u200b\u{e0041}\u200d\u202e\x1b 👩\u200d💻\u3000می\u200cرود\r\n'
+  const calls = [
+    call('write_file', { filePath: 'a.txt', content }),
+    shell(`echo a\u00a0#;${' '.repeat(60_000)}echo b${'\n'.repeat(30)}echo c\r\n`),
+    call('notes__look', { at: 'x\u{e0041}' }),
+  ]
+  const { asked, onApproval } = answering('no', 'no', 'no')
+  await (await startGuarded(t, calls)).run('Go.', { onApproval })
+  const [diff, command, args] = asked.map(({ preview }) => preview.text)
+  assert.ok(diff.includes('+a\\u{200b}\\u{e0041}\\u{200d}\\u{202e}\\u{1b} 👩\u200d💻\u3000می\u200cرود\r\n'), diff)
+  assert.equal(command, 'echo a\\u{a0}#; <60000 blanks> echo b\n<29 blank lines>\necho c\\u{d}\n')
+  assert.ok(args.includes('x\\u{e0041}'))
 })
 
 test('nobody is asked about a call that is bound to fail', async (t) => {

@@ -2,11 +2,12 @@ import assert from 'node:assert/strict'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
-import { setImmediate as tick } from 'node:timers/promises'
+import { setTimeout as sleep, setImmediate as tick } from 'node:timers/promises'
 import { Conversation, tool } from 'ferrule/agent'
+import { McpServer } from 'ferrule/server'
 import { delta } from '../support/model.ts'
 import { until } from '../support/processes.ts'
-import { assertWellFormed, call, calling, startAgent, textOf } from './support.ts'
+import { assertWellFormed, call, calling, offered, startAgent, textOf } from './support.ts'
 
 const ANY = { inputSchema: { type: 'object' } } as const
 const READS = { ...ANY, annotations: { readOnlyHint: true } }
@@ -226,6 +227,27 @@ test('a server that hangs holds up the start for a bounded time', async (t) => {
   const { events, answer } = await (await startAgent(t, ['Hi.'], { servers, limits: { startupMs: 200 } })).run()
   assert.deepEqual([textOf(events, 'notice'), answer], ['The server hung is still starting.', 'Hi.'])
 })
+
+for (const name of ['wait_for_server', 'slow__ping']) {
+  test(`a slow server is waited for only when the model wants it, here with ${name}`, async (t) => {
+    const server = new McpServer({ name: 'slow', version: '1' })
+    server.tool('ping', {}, () => 'pong')
+    let asked = false
+    const servers = [
+      { name: 'slow', resolve: () => until(() => asked).then(() => sleep(200, { server })) },
+      { name: 'hung', resolve: () => new Promise(() => {}) },
+    ]
+    const ask = () => {
+      asked = true
+      return calling(call(name, { name: 'slow' }))
+    }
+    const started = await startAgent(t, [ask, 'Done.'], { servers, allow: ['slow'], limits: { startupMs: 200 } })
+    assert.deepEqual((await started.run()).statuses, ['ok'])
+    const [first, second] = started.endpoint.requests
+    assert.match(first.messages[0].content, /still starting: slow, hung/)
+    assert.ok(offered(first).includes('wait_for_server') && offered(second).includes('slow__ping'))
+  })
+}
 
 test('a server that does not start is reported, and the rest works', async (t) => {
   const { run } = await startAgent(t, ['Hi.'], { servers: [{ name: 'gone', command: 'ferrule-no-such-program' }] })

@@ -54,6 +54,14 @@ test('a server that is allowed by name may sample, with stop sequences or tools'
   assert.deepEqual([using.content[0].input, using.stopReason], [{ city: 'Oslo' }, 'toolUse'])
 })
 
+test("the user sees a sampling request's tools in full, and their own cap on replies holds", async (t) => {
+  const script = [calling(call('ask__rhyme', { tools: [WEATHER] })), 'hat', 'Done.']
+  const options = { servers: [{ name: 'ask', server: askingServer() }], allow: ['ask__*'], model: { maxTokens: 30 } }
+  const { run, endpoint } = await startAgent(t, script, options)
+  await run('Go.', { onApproval: ({ preview }) => (preview.text.includes(WEATHER.description) ? 'once' : 'no') })
+  assert.deepEqual([endpoint.requests.length, endpoint.requests[1].max_tokens], [3, 30])
+})
+
 for (const era of ['legacy', 'modern']) {
   test(`${era}: each of several conversations gets its own questions`, async (t) => {
     const script = ({ messages }) => (messages.at(-1).role === 'user' ? calling(GREET) : messages.at(-1).content)

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
-import { ConversationStore } from 'ferrule/agent'
+import { ConversationStore, tool } from 'ferrule/agent'
 import { tempDir } from '../support/processes.ts'
 import { assertWellFormed, call, startAgent, user } from './support.ts'
 
@@ -84,4 +84,35 @@ test('conversations are listed latest first and by folder, and an id is never a 
   assert.deepEqual([await ids('/x'), await store.open(c)], [[a], undefined])
   writeFileSync(join(parent, 'outside.jsonl'), VERSION_1)
   assert.equal(await store.open('../outside'), undefined)
+})
+
+test('a result that was cut can be read on after the conversation is opened again', async (t) => {
+  const store = new ConversationStore(tempDir(t))
+  const readOn = ({ messages }) => {
+    const [, next] = /call read_result with (\{.*?\})/.exec(messages[3].content)
+    return { calls: [call('read_result', JSON.parse(next))] }
+  }
+  const functions = [tool('dump', {}, () => `${'a'.repeat(900)} needle ${'b'.repeat(900)}`)]
+  const options = { functions, allow: ['dump'], limits: { resultTokens: 200 } }
+  const { run } = await startAgent(t, [{ calls: [call('dump')] }, 'Long.', readOn, 'Done.'], options)
+  const conversation = store.create()
+  assert.doesNotMatch((await run('Go.', { conversation })).results[0].text, /needle/)
+  assert.match((await run('More.', { conversation: await store.open(conversation.id) })).results[0].text, /needle/)
+})
+
+test('a second writer is turned away while a run is under way, and the run loses nothing', async (t) => {
+  const store = new ConversationStore(tempDir(t))
+  const conversation = store.create()
+  const intrude = tool('intrude', {}, async () => {
+    const copy = await store.open(conversation.id)
+    return agent.ask('Me too.', { conversation: copy }).then(String, String)
+  })
+  const { agent, run } = await startAgent(t, [{ calls: [call('intrude')] }, 'Done.', 'Again.'], {
+    functions: [intrude],
+    allow: ['intrude'],
+  })
+  const { results, answer } = await run('Go.', { conversation })
+  assert.match(results[0].text, /run under way/)
+  assert.equal(answer, 'Done.')
+  assert.equal((await agent.ask('Now.', { conversation: await store.open(conversation.id) })).answer, 'Again.')
 })

@@ -56,6 +56,10 @@ class Endpoint implements Model {
     if (options.api && !APIS.includes(options.api)) throw new TypeError(`The API must be one of ${APIS.join(', ')}`)
     this.name = options.model
     this.#options = { ...options, apiKey: options.apiKey?.trim() }
+    // `fetch` would refuse these with an error that quotes them.
+    if (![this.#options.apiKey ?? '', ...Object.values(options.headers ?? {})].every((text) => /^[ -~]*$/.test(text))) {
+      throw new TypeError("The API key and the model's headers must each be one line of ASCII. Copy them again.")
+    }
     this.#address = new Address(options.baseUrl)
     this.#api = options.api ?? this.#address.api
     this.#source = createHash('sha256')
@@ -103,7 +107,7 @@ class Endpoint implements Model {
   }
 
   async *#attempt(request: ModelRequest, { api, body }: Encoded, draft: Draft): AsyncGenerator<ModelEvent, ModelReply> {
-    const { tools = [], maxTokens = this.#cap(), signal } = request
+    const { tools = [], signal } = request
     const exchange = new Exchange(this.#options, this.#address.of(api), draft, FORMATS[api].decoder(draft), signal)
     let reply: ModelReply | undefined
     try {
@@ -111,7 +115,7 @@ class Endpoint implements Model {
       while (!reply) {
         let failure: unknown
         try {
-          if (!(await exchange.read())) reply = draft.settle(`${api} ${this.#source}`, tools, maxTokens)
+          if (!(await exchange.read())) reply = draft.settle(`${api} ${this.#source}`, tools, this.#cap(request))
         } catch (error) {
           failure = error
         }
@@ -125,10 +129,11 @@ class Endpoint implements Model {
     }
   }
 
-  #cap(): number | undefined {
+  /** The cap that the endpoint goes by. */
+  #cap(request: ModelRequest): number | undefined {
     const { maxTokens, body = {} } = this.#options
-    const cap = body.max_tokens ?? body.max_completion_tokens ?? maxTokens
-    return typeof cap === 'number' ? cap : undefined
+    const given = body.max_tokens ?? body.max_completion_tokens
+    return typeof given === 'number' ? given : lowest(request.maxTokens, maxTokens)
   }
 
   #encode(request: ModelRequest, quirks: ReadonlySet<Quirk>): Encoded {
@@ -137,7 +142,7 @@ class Endpoint implements Model {
       model: this.name,
       system: request.system,
       tools: request.tools?.length ? request.tools.map((tool) => define(tool, quirks)) : undefined,
-      maxTokens: request.maxTokens ?? this.#options.maxTokens,
+      maxTokens: lowest(request.maxTokens, this.#options.maxTokens),
       temperature: quirks.has('no-temperature') ? undefined : request.temperature,
       contextTokens: this.contextTokens,
       quirks,
@@ -178,6 +183,10 @@ class Endpoint implements Model {
       .catch(() => undefined)
     const names: unknown[] = [this.name, `${this.name}:latest`]
     const size = asObjects(asObject(loaded).models).find(({ name }) => names.includes(name))?.context_length
-    if (typeof size === 'number' && size > 0) this.contextTokens = Math.min(size, this.contextTokens ?? size)
+    if (typeof size === 'number' && size > 0) this.contextTokens = lowest(size, this.contextTokens)
   }
+}
+
+function lowest(a: number | undefined, b: number | undefined): number | undefined {
+  return a === undefined ? b : Math.min(a, b ?? a)
 }

@@ -187,7 +187,12 @@ export class Exchange {
     if (error instanceof RangeError) {
       return new ModelError('request', `Cannot read the reply of ${redactUrl(this.#url)}: ${error.message}.`)
     }
-    const code = String(asObject(asObject(error).cause).code)
+    const cause = asObject(asObject(error).cause)
+    const code = String(cause.code)
+    if (cause.message === 'unexpected redirect') {
+      const remedy = 'Check the base URL: it must be the final one, such as with https://.'
+      return new ModelError('request', `${redactUrl(this.#url)} redirects, and the key may not follow. ${remedy}`)
+    }
     if (/^UND_ERR_(HEADERS|BODY)_TIMEOUT$/.test(code)) return this.#silence('as long as the given fetch waits')
     const dropped = this.#sink !== undefined || /^(UND_ERR_SOCKET|ECONNRESET|EPIPE)$/.test(code)
     return new ModelError(dropped ? 'interrupted' : 'connection', this.#redact(describeNetworkError(error, this.#url)))
@@ -196,7 +201,9 @@ export class Exchange {
   /** Endpoints quote a key that they refuse. A very short one is a placeholder, and would match ordinary words. */
   #redact(text: string): string {
     const { apiKey = '', headers = {} } = this.#options
-    const secrets = [apiKey, ...Object.values(headers), ...new URL(this.#url).searchParams.values()]
+    const values = [apiKey, ...Object.values(headers), ...new URL(this.#url).searchParams.values()]
+    // A key may come back without its "Bearer", or with its slashes escaped.
+    const secrets = values.flatMap((value) => value.split(' ')).flatMap((word) => [word, word.replaceAll('/', '\\/')])
     return secrets.reduce((shown, secret) => (secret.length < 8 ? shown : shown.replaceAll(secret, '***')), text)
   }
 }

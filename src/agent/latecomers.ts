@@ -1,0 +1,34 @@
+// A server that is slow to start holds up only the calls that want it.
+import { scoped } from '../client/waiting.ts'
+import type { Hub } from '../hub/hub.ts'
+import type { ServerStatus } from '../hub/options.ts'
+import type { Tool } from '../protocol/types.ts'
+import type { ToolCall } from './messages.ts'
+
+const LOOK_MS = 100
+
+export const WAIT_FOR_SERVER: Tool = {
+  name: 'wait_for_server',
+  description: 'Wait for a server that is still starting. Its tools are offered from the next step on.',
+  inputSchema: { type: 'object', properties: { name: { type: 'string' } }, required: ['name'] },
+}
+
+export function latecomers(hub: Hub): ServerStatus[] {
+  return hub.servers().filter(({ state }) => state === 'connecting')
+}
+
+/** Resolves once the servers that these calls name are up, or the hub has given up on them. */
+export async function awaitWanted(hub: Hub, calls: readonly ToolCall[], signal: AbortSignal): Promise<void> {
+  const isWanted = ({ name, prefix }: ServerStatus): boolean =>
+    calls.some((call) =>
+      call.name === WAIT_FOR_SERVER.name ? call.arguments.name === name : prefix && call.name.startsWith(prefix),
+    )
+  while (latecomers(hub).some(isWanted)) await scoped([signal], () => hub.ready(LOOK_MS))
+}
+
+/** What the wait came to, for the model. */
+export function stateOf(hub: Hub, name: unknown): string {
+  const server = hub.servers().find((candidate) => candidate.name === name)
+  if (server?.state === 'ready') return `${name} is ready.`
+  throw new Error(server ? `${name} is not available: ${server.error ?? server.state}` : 'There is no such server.')
+}
