@@ -1,4 +1,5 @@
 import type { Agent } from '../agent/agent.ts'
+import { ConversationBusy } from '../agent/conversation.ts'
 import { ModelError } from '../agent/models/errors.ts'
 import type { ConversationStore } from '../agent/store.ts'
 import { messageOf } from '../protocol/errors.ts'
@@ -106,7 +107,7 @@ export class Chat {
       const result = await run.finished
       if (!('error' in result)) return { ...result, conversation: conversation.id }
       // The id lets the caller go on from whatever was done before the failure.
-      const status = result.error instanceof ModelError ? 502 : 500
+      const status = result.error instanceof ModelError ? 502 : result.error instanceof ConversationBusy ? 409 : 500
       return exchange.json({ error: messageOf(result.error), conversation: conversation.id }, status)
     })
   }

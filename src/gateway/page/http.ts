@@ -31,8 +31,7 @@ async function request(method: string, path: string, body?: unknown, signal?: Ab
     location.reload()
   }
   const { error } = await response.json().catch(() => ({}))
-  const message = error?.message ?? error ?? `HTTP ${response.status}`
-  throw Object.assign(new Refusal(message), { status: response.status })
+  throw Object.assign(new Refusal(error ?? `HTTP ${response.status}`), { status: response.status })
 }
 
 export async function api<Result>(method: 'GET' | 'POST' | 'DELETE', path: string, body?: unknown): Promise<Result> {
