@@ -122,7 +122,7 @@ function remembering(): { approve: Approve; askInput: AskInput } {
 function adjuster(values: ServerArgs['values']): (name: string, target: ConnectOptions) => Promise<ConnectOptions> {
   const timeoutMs = durationOption('timeout', values.timeout)
   const era = choiceOption('era', values.era, ['legacy', 'modern'])
-  const headers = Object.fromEntries((values.header ?? []).map(headerOf))
+  const headers = Object.fromEntries((values.header ?? []).map((text) => headerOf(text)))
   const env = Object.fromEntries((values.env ?? []).map(variableOf))
   return async (name, resolved) => {
     const target = { ...resolved, ...(timeoutMs && { timeoutMs }), ...(era && { era }) }
@@ -139,9 +139,10 @@ function adjuster(values: ServerArgs['values']): (name: string, target: ConnectO
   }
 }
 
-function headerOf(text: string): [string, string] {
+/** The name and value that the option `flag` was given. */
+export function headerOf(text: string, flag = 'header'): [string, string] {
   const [, name = '', value = ''] = /^([^:]*):(.*)$/s.exec(text.trim()) ?? []
-  if (!isHeader(name, value)) throw new UsageError('--header takes "Name: value", in ASCII and on one line.')
+  if (!isHeader(name, value)) throw new UsageError(`--${flag} takes "Name: value", in ASCII and on one line.`)
   return [name.toLowerCase(), value.trim()]
 }
 
