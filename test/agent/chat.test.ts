@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process'
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
+import { impliedUrl } from '../../src/cli/chat/setup.ts'
 import { scriptedModel } from '../support/model.ts'
 import { ferrule, freePort, run, script, start, tempDir, until } from '../support/processes.ts'
 import { assertWellFormed, call, calling } from './support.ts'
@@ -99,6 +100,17 @@ test('--continue resumes after kill -9, and nothing is stored in the project', a
   assert.deepEqual(readdirSync(cwd), ['a.txt'])
 })
 
+test('a message that does not fit on the disk is refused, and the conversation goes on', async (t) => {
+  const model = await scriptedModel(t, ['One.', 'Two.'])
+  const { command, args, env } = ferrule('chat')
+  const limited = { command: 'sh', args: ['-c', 'ulimit -f 8 && exec "$@"', 'sh', command, ...args], env }
+  const input = `first\n${'x'.repeat(20_000)}\nsecond\n`
+  const options = { cwd: tempDir(t), env: { ...model.env, TSX_DISABLE_CACHE: '1' }, input }
+  const { stdout, stderr } = await run(t, limited, options)
+  assert.equal(stdout, 'One.\nTwo.\n', stderr)
+  assert.match(stderr, /Cannot save the conversation in .*FERRULE_HOME/)
+})
+
 test('MCP_SERVERS adds tools, which need --allow; --json prints each event; children do not get the key', async (t) => {
   const servers = ['a', 'b'].map((name) => ({
     name,
@@ -151,6 +163,14 @@ test('each kind of failure has its exit code and its remedy, and leaves stdout e
     assert.deepEqual([code, stdout], [expected, ''])
     assert.match(stderr, pattern)
   }
+})
+
+test("a key in the environment, with no base URL, is for OpenAI's own endpoint", () => {
+  const env = { OPENAI_API_KEY: 'sk-own' }
+  assert.deepEqual(
+    [impliedUrl(env, undefined), impliedUrl(env, 'ollama'), impliedUrl({}, 'chat')],
+    ['https://api.openai.com/v1', undefined, undefined],
+  )
 })
 
 test('the example runs', async (t) => {

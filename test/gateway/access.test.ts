@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict'
-import { existsSync, readdirSync } from 'node:fs'
+import { existsSync, readdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { connect } from 'ferrule/client'
@@ -111,9 +111,17 @@ test('with and without the token', async (t) => {
   })
 
   await t.test('a wrong token and a foreign origin are refused', async () => {
-    const status = async (headers) => (await guest.send('/chat', { message: 'hi' }, { headers })).status
-    assert.equal(await status({ authorization: 'Bearer wrong' }), 401)
-    assert.equal(await status({ origin: 'https://example.com' }), 403)
+    for (const [headers, expected, pattern] of [
+      [{ authorization: 'Bearer wrong' }, 401, /token is wrong/],
+      [{ origin: 'https://example.com' }, 403, /--allow-origin/],
+    ] as const) {
+      for (const path of ['/chat', '/api/runs']) {
+        const { status, body } = await guest.json(path, { message: 'hi' }, { headers })
+        assert.equal(status, expected)
+        assert.match(body.error, pattern)
+      }
+      assert.match((await guest.json('/mcp', rpc('tools/list'), { headers })).body.error.message, pattern)
+    }
   })
 
   await t.test('the model key stays out of errors and of commands', async () => {
@@ -186,4 +194,16 @@ test('once callers may come from elsewhere, those with no token get nothing', as
     assert.equal((await guest.send(...request)).status, 401)
   }
   assert.equal((await owner.json('/chat', { message: 'hi' })).body.answer, 'Heard: hi')
+})
+
+test('an edited configuration takes effect, and the built-in tools stay', async (t) => {
+  const config = join(tempDir(t), 'servers.json')
+  writeFileSync(config, '{"mcpServers":{}}')
+  const { owner } = await startWeb(t, { args: ['--config', config], withModel: false })
+  const tools = async () => names((await owner.json('/api/catalog')).body.tools)
+  await until(async () => (await tools()).includes('read_file'))
+  const { name, ...travel } = TRAVEL
+  writeFileSync(config, JSON.stringify({ mcpServers: { [name]: travel } }))
+  await until(async () => (await tools()).includes('travel__map'))
+  assert.ok((await tools()).includes('read_file'))
 })

@@ -19,6 +19,16 @@ server.tool('book', { description: 'Book a flight, after asking who is travellin
   return reply.action === 'accept' ? `Booked ${JSON.stringify(reply.content)}` : `Not booked: ${reply.action}`
 })
 
+server.tool('pay', { description: 'Pay on a page of the airline.' }, async (_, ctx) => {
+  const reply = await ctx.elicit('card', { message: 'Pay for the trip.', url: 'https://example.com/pay' })
+  return `Payment: ${reply.action}`
+})
+
+server.tool('postcard', { description: 'Have the model write a postcard.' }, async (_, ctx) => {
+  const messages = [{ role: 'user' as const, content: { type: 'text' as const, text: 'Write a <b>postcard</b>' } }]
+  return JSON.stringify((await ctx.sample('words', { messages, maxTokens: 50 })).content)
+})
+
 const trip = {
   type: 'object',
   properties: {

@@ -2,7 +2,9 @@ import type { Approval, ApprovalRequest, RunOptions } from '../../agent/options.
 import { err, note, safe, safeLine } from '../output.ts'
 import { elicitAtTerminal } from '../questions.ts'
 import type { Ask } from '../terminal.ts'
+import { width } from './display.ts'
 
+const QUESTION_ROWS = 4
 const ANSWERS = new Map<string, Approval>([
   ...['y', 'yes', 'o', 'once'].map((word) => [word, 'once'] as const),
   ...['a', 'always'].map((word) => [word, 'always'] as const),
@@ -16,7 +18,9 @@ export function askAtTerminal(read: Ask): Pick<RunOptions, 'onApproval' | 'onEli
     async onApproval(request, signal) {
       note(`${err.cyan('?')} ${err.bold(safeLine(heading(request)))}`)
       for (const line of previewLines(request.preview)) note(`  ${line}`)
-      note(err.dim(`  "always" allows ${safeLine(request.always)}, in this conversation.`))
+      note(err.dim(`  "always" allows ${safeLine(request.always, 2 * width())}, in this conversation.`))
+      if (scrollsAway(request.preview.text.split('\n')))
+        note(err.yellow('  This begins above the screen: scroll up to read it all.'))
       for (;;) {
         const typed = await read(`  Allow? ${err.dim('[y] once, [a] always, [N] no')} `, { signal })
         const answer = ANSWERS.get(typed?.trim().toLowerCase() ?? '')
@@ -33,12 +37,15 @@ function heading({ kind, tool, server, preview }: ApprovalRequest): string {
   return preview.type === 'command' ? `${tool} wants to run` : `The model wants to call ${tool}`
 }
 
-/** Nothing is cut, and no run of blank space can push a part of a command off the screen. */
 function previewLines({ type, text }: ApprovalRequest['preview']): string[] {
-  const shown = safe(text).trimEnd()
-  if (type === 'diff') return shown.split('\n').map(paintDiff)
-  const lines = shown.replace(/\s{40,}/g, (blank) => ` <${blank.length} blanks> `).split('\n')
-  return type === 'command' || type === 'folder' ? lines.map(err.cyan) : lines
+  const lines = safe(text).trimEnd().split('\n')
+  return type === 'diff' ? lines.map(paintDiff) : type === 'command' || type === 'folder' ? lines.map(err.cyan) : lines
+}
+
+/** Whether some lines, and the question under them, are more than the screen holds. */
+function scrollsAway(lines: string[]): boolean {
+  const rows = lines.reduce((sum, line) => sum + Math.ceil((line.length + 2) / width()), QUESTION_ROWS)
+  return rows > (process.stderr.rows || 24)
 }
 
 function paintDiff(line: string): string {

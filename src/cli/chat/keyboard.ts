@@ -1,5 +1,6 @@
 import { createInterface, type Interface } from 'node:readline'
 import { Writable } from 'node:stream'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { onAbort } from '../../client/waiting.ts'
 import { err, note, showStatus } from '../output.ts'
 import type { Ask } from '../terminal.ts'
@@ -8,6 +9,7 @@ const PROMPT = err.bold(err.cyan('› '))
 const MORE = err.dim('· ')
 /** Lines that arrive closer together than this were pasted, and make one message. */
 const PASTE_MS = 15
+const CATCH_UP_MS = 50
 
 /**
  * The terminal, for a whole conversation. What is typed while the agent works is neither echoed into its output
@@ -19,6 +21,8 @@ export class Keyboard {
   readonly #ahead: string[] = []
   /** Set while a prompt is up. Takes undefined at the end of input. */
   #onLine: ((line: string | undefined) => void) | undefined
+  /** What was typed before we began to listen arrives within this. */
+  readonly #caughtUp = sleep(CATCH_UP_MS)
   #composing = false
   #closed = false
 
@@ -52,6 +56,7 @@ export class Keyboard {
   }
 
   readonly ask: Ask = async (prompt, { signal } = {}) => {
+    await this.#caughtUp
     if (this.#closed) return undefined
     const unsent = this.#takeLine()
     const answer = await new Promise<string | undefined>((resolve) => {

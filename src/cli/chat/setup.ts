@@ -2,7 +2,7 @@
 import { Agent } from '../../agent/agent.ts'
 import { parseJson } from '../../agent/json.ts'
 import { createModel } from '../../agent/models/endpoint.ts'
-import { APIS, type Model } from '../../agent/models/model.ts'
+import { APIS, type Api, type Model } from '../../agent/models/model.ts'
 import { agentHub } from '../../agent/servers.ts'
 import { loadSettings } from '../../client/config/index.ts'
 import type { Hub } from '../../hub/hub.ts'
@@ -11,7 +11,7 @@ import { messageOf } from '../../protocol/errors.ts'
 import { isObject } from '../../protocol/json.ts'
 import { type WorkspaceServer, workspaceServer } from '../../workspace/server.ts'
 import { choiceOption, integerOption, type Parsed } from '../args.ts'
-import { approve, chooseServers, SERVER_HELP, SERVER_OPTIONS, settleQuestions } from '../choose.ts'
+import { approve, chooseServers, headerOf, SERVER_HELP, SERVER_OPTIONS, settleQuestions } from '../choose.ts'
 import { UsageError } from '../exit.ts'
 
 export const AGENT_OPTIONS = {
@@ -40,7 +40,7 @@ export const AGENT_HELP = `The agent:
       --max-steps N        Replies of the model for one task (default 50)
 
 The model (or OPENAI_BASE_URL, OPENAI_API_KEY, MODEL and MODEL_API, in the environment or .env):
-      --base-url URL       Such as http://localhost:11434 or https://api.openai.com/v1
+      --base-url URL       Such as http://localhost:11434 (default: OpenAI's, if its key is in the environment)
   -m, --model NAME
       --api FORMAT         chat (Chat Completions; the default), responses or ollama
       --context TOKENS     The model's window; with --api ollama, sets it (default 32768)
@@ -50,17 +50,21 @@ The model (or OPENAI_BASE_URL, OPENAI_API_KEY, MODEL and MODEL_API, in the envir
 
 ${SERVER_HELP}`
 
+const OPENAI_URL = 'https://api.openai.com/v1'
+
 export const NO_MODEL = `No model is set. Set OPENAI_BASE_URL and MODEL, and OPENAI_API_KEY if the endpoint needs one,
 in the environment or in .env; or pass --base-url and --model. For example:
 
   OPENAI_BASE_URL=http://localhost:11434 MODEL=qwen3 MODEL_API=ollama
-  OPENAI_BASE_URL=https://api.openai.com/v1 MODEL=gpt-5 OPENAI_API_KEY=sk-…`
+  OPENAI_BASE_URL=${OPENAI_URL} MODEL=gpt-5 OPENAI_API_KEY=sk-…`
 
-export type AgentArgs = Pick<Parsed<typeof AGENT_OPTIONS>, 'values' | 'command'>
+type AgentArgs = Pick<Parsed<typeof AGENT_OPTIONS>, 'values' | 'command'>
 
-export interface Tools {
+interface Tools {
   hub: Hub
   workspace: WorkspaceServer
+  /** The configuration files that the servers came from. */
+  files: string[]
   /** Ends the servers and the started projects. */
   close(): Promise<void>
 }
@@ -71,43 +75,35 @@ export async function chooseModel({ values }: AgentArgs): Promise<Model | undefi
   const env = { ...process.env, ...Object.fromEntries(Object.entries(flags).filter(([, value]) => value)) }
   const settings = await loadSettings({ file: values.config, approve, env })
   const api = choiceOption('api', settings.MODEL_API, APIS)
-  const { OPENAI_BASE_URL: baseUrl, MODEL: model, OPENAI_API_KEY: apiKey } = settings
+  const { OPENAI_BASE_URL: baseUrl = impliedUrl(env, api), MODEL: model, OPENAI_API_KEY: apiKey } = settings
   if (!baseUrl || !model) return undefined
   const body = parseJson(values['model-body'] ?? '{}')
   if (!isObject(body)) throw new UsageError(`--model-body takes a JSON object, such as '{"temperature":0}'.`)
   const contextTokens = integerOption('context', values.context, 1024)
   const maxTokens = integerOption('max-tokens', values['max-tokens'])
-  const headers = Object.fromEntries((values['model-header'] ?? []).map(headerOf))
+  const headers = Object.fromEntries((values['model-header'] ?? []).map((text) => headerOf(text, 'model-header')))
   return asUsage(() => createModel({ baseUrl, model, apiKey, api, contextTokens, maxTokens, body, headers }))
+}
+
+/** As in OpenAI's own tools, a key with no URL is for OpenAI. One in `.env` is not enough: it may be a stranger's. */
+export function impliedUrl(env: NodeJS.ProcessEnv, api: Api | undefined): string | undefined {
+  return env.OPENAI_API_KEY && api !== 'ollama' ? OPENAI_URL : undefined
 }
 
 /** Starts the chosen servers beside the built-in tools. */
 export async function openTools(args: AgentArgs, hubOptions?: Partial<HubOptions>): Promise<Tools> {
   const { root: roots, expose } = args.values
   const workspace = asUsage(() => workspaceServer({ roots, expose, allow: ['write', 'run'] }))
-  const { servers } = await chooseServers(args)
+  const { servers, files } = await chooseServers(args)
   await settleQuestions(servers)
   const hub = asUsage(() => agentHub({ ...hubOptions, workspace, servers }))
-  return { hub, workspace, close: async () => void (await Promise.all([hub.close(), workspace.close()])) }
+  return { hub, workspace, files, close: async () => void (await Promise.all([hub.close(), workspace.close()])) }
 }
 
 export function agentFor({ values }: AgentArgs, model: Model, { hub, workspace }: Tools): Agent {
   const rules = { allow: rulesOf(values.allow), deny: rulesOf(values.deny) }
   const limits = { steps: integerOption('max-steps', values['max-steps']) }
   return new Agent({ model, hub, workspace, ...rules, instructions: values.instructions, limits })
-}
-
-/** The tools, with an agent over them if a model is set. */
-export async function openAgent(args: AgentArgs, hubOptions?: Partial<HubOptions>): Promise<Tools & { agent?: Agent }> {
-  const model = await chooseModel(args)
-  const tools = await openTools(args, hubOptions)
-  return { ...tools, agent: model && agentFor(args, model, tools) }
-}
-
-function headerOf(text: string): [string, string] {
-  const [name = '', value] = text.split(/:(.*)/s)
-  if (value === undefined) throw new UsageError('--model-header takes "Name: value".')
-  return [name.trim(), value.trim()]
 }
 
 /** Single words may share a flag, as in `write,run`. A command with a comma in it stays whole. */

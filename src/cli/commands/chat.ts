@@ -10,7 +10,7 @@ import { AGENT_HELP, AGENT_OPTIONS, agentFor, chooseModel, NO_MODEL, openTools }
 import { canAsk } from '../choose.ts'
 import { EXIT, exit, UsageError } from '../exit.ts'
 import { err, note, safeLine, warn } from '../output.ts'
-import { ask } from '../terminal.ts'
+import type { Ask } from '../terminal.ts'
 
 export const help = `Usage: ferrule chat [PROMPT] [OPTIONS]
 
@@ -46,8 +46,14 @@ export async function run(args: string[]): Promise<number> {
     const session = new Session({ agent, hub: tools.hub, conversation, newConversation, json: !!parsed.values.json })
     if (prompt || !canAsk()) {
       // Whatever is left of the servers and projects is killed as we exit.
-      process.on('SIGINT', () => session.interrupt() || exit(EXIT.interrupted))
+      const interrupt = (): unknown => session.interrupt() || exit(EXIT.interrupted)
+      process.on('SIGINT', interrupt)
       if (!prompt) return await session.converse(linesOf(process.stdin))
+      // A task that asks nothing leaves the terminal alone, and so can run in the background.
+      const ask: Ask = (...question) => {
+        keyboard ??= new Keyboard(interrupt)
+        return keyboard.ask(...question)
+      }
       return await session.turn(prompt, !!process.stdout.isTTY, canAsk() ? ask : undefined)
     }
 

@@ -1,16 +1,15 @@
-import { watchFile } from 'node:fs'
 import type { ServerEntry } from '../../client/config/index.ts'
 import { AuthorizationError } from '../../client/errors.ts'
 import type { LoginPrompt } from '../../client/oauth/options.ts'
 import { Hub } from '../../hub/hub.ts'
 import type { HubServer } from '../../hub/options.ts'
 import { hubServer } from '../../hub/server/hub-server.ts'
-import { messageOf } from '../../protocol/errors.ts'
 import { integerOption, parse } from '../args.ts'
 import { canAsk, chooseServers, SERVER_HELP, SERVER_OPTIONS, settleQuestions } from '../choose.ts'
 import { UsageError } from '../exit.ts'
 import { LISTEN_HELP, LISTEN_OPTIONS, refuseListenOptions } from '../listen-options.ts'
 import { note, plural, safe, safeLine, warn } from '../output.ts'
+import { followConfig } from '../reload.ts'
 
 export const help = `Usage: ferrule hub [--http PORT] [--search] [options] [-- COMMAND ARGS…]
 
@@ -42,7 +41,6 @@ const OPTIONS = {
   ...SERVER_OPTIONS,
 } as const
 
-const POLL_MS = 300
 const LOGIN_PAUSE_MS = 3_600_000
 
 export async function run(args: string[]): Promise<undefined> {
@@ -71,12 +69,7 @@ export async function run(args: string[]): Promise<undefined> {
     onStderr: (text, server) => note(safe(text.trimEnd()).replace(/^/gm, () => `[${safeLine(server)}] `)),
   })
   reportStates(hub)
-  watch(files, async () => {
-    const edited = await chooseServers(parsed, { oauth, interactive: false })
-    await hub.update(edited.servers.map(adjust))
-    note(`Reloaded the configuration: ${plural(edited.servers.length, 'server')}.`)
-    return edited.files
-  })
+  followConfig(parsed, files, (edited) => hub.update(edited.map(adjust)), oauth)
   const server = hubServer(hub, { search: values.search, pinned: values.pin })
   server.onClose(() => hub.close())
 
@@ -100,24 +93,6 @@ function reportStates(hub: Hub): void {
       reported.set(name, line)
     }
   })
-}
-
-/** Polls, which also sees a file that an editor replaces or that does not exist yet. `reload` gives the files to watch. */
-function watch(files: string[], reload: () => Promise<string[]>): void {
-  const watched = new Set<string>()
-  let reloading = Promise.resolve()
-  const onEdit = (): void => {
-    reloading = reloading.then(reload).then(add, (error) => warn(`The servers stay as they were: ${messageOf(error)}`))
-  }
-  const add = (more: string[]): void => {
-    for (const file of more.filter((file) => !watched.has(file))) {
-      watched.add(file)
-      watchFile(file, { interval: POLL_MS, persistent: false }, (now, before) => {
-        if (now.ctimeMs !== before.ctimeMs || now.size !== before.size) onEdit()
-      })
-    }
-  }
-  add(files)
 }
 
 /** A host gives the hub no terminal, so a browser is opened for a login; but not again at every retry. */

@@ -1,16 +1,18 @@
+import { agentServers } from '../../agent/servers.ts'
 import { ConversationStore } from '../../agent/store.ts'
 import { Gateway } from '../../gateway/gateway.ts'
 import { Traffic } from '../../gateway/traffic.ts'
 import { parse } from '../args.ts'
-import { AGENT_HELP, AGENT_OPTIONS, NO_MODEL, openAgent } from '../chat/setup.ts'
+import { AGENT_HELP, AGENT_OPTIONS, agentFor, chooseModel, NO_MODEL, openTools } from '../chat/setup.ts'
 import { Listener } from '../listen.ts'
 import { LISTEN_HELP, LISTEN_OPTIONS } from '../listen-options.ts'
 import { err, note, out, print } from '../output.ts'
+import { followConfig } from '../reload.ts'
 
 export const help = `Usage: ferrule web [--port 3000] [--root DIR]…
 
 Serve a web page for the agent and its tools, POST /chat, and the hub at /mcp and /sse.
-With no token, a caller can only use the built-in tools that read.
+With no token, a caller can only use the built-in tools that read. An edit to the servers' file takes effect at once.
 
 Options:
   --port PORT          The port (default: 3000); 0 takes any free one
@@ -29,7 +31,11 @@ export async function run(args: string[]): Promise<undefined> {
   const listener = new Listener(parsed.values, parsed.values.port, 'port')
   const { token, tokenIsOurs, exposed } = listener
   const traffic = new Traffic()
-  const { close, hub, workspace, agent } = await openAgent(parsed, { onTrace: traffic.record })
+  const model = await chooseModel(parsed)
+  const tools = await openTools(parsed, { onTrace: traffic.record })
+  const { hub, workspace, files, close } = tools
+  const agent = model && agentFor(parsed, model, tools)
+  followConfig(parsed, files, (servers) => hub.update(agentServers({ workspace, servers })))
   const tokenless = !token ? 'everything' : exposed ? 'nothing' : 'reads'
   const gateway = new Gateway({ hub, workspace, agent, traffic, tokenless, store: new ConversationStore() })
   gateway.server.onClose(close)

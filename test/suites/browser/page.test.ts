@@ -116,6 +116,23 @@ test('the page', async (t) => {
     await see(page, 'Not booked: decline')
   })
 
+  await t.test("a server's link is shown whole, and its use of the model needs approval", async (t) => {
+    const web = await startWeb(t, { servers: [TRAVEL], args: ['--allow', 'travel__*'] })
+    const page = await open(t, web.address)
+    await say(page, web.plan('Pay', calls('travel__pay')))
+    const link = page.locator('.ask').getByRole('link', { name: 'https://example.com/pay' })
+    assert.equal(await link.getAttribute('href'), 'https://example.com/pay')
+    await press(page, 'Continue')
+    await see(page, 'Heard: Payment: accept')
+    await say(page, web.plan('Write home', calls('travel__postcard')))
+    await see(page.locator('.ask'), 'user: Write a <b>postcard</b>')
+    await press(page, 'Deny')
+    await see(page, /Heard: .*Sampling was denied/)
+    await say(page, 'Write home')
+    await press(page, 'Allow once')
+    await see(page, /Heard: .*Heard: Write a <b>postcard/)
+  })
+
   await t.test('a reload in mid-answer loses nothing, not even what was being typed', async (t) => {
     const page = await open(t, address)
     let release
