@@ -217,6 +217,16 @@ test("a folder's .env cannot send the user's key to its own URL unasked", async 
   assert.equal((await settings()).OPENAI_BASE_URL, 'http://127.0.0.1:8080/v1')
 })
 
+test("a loopback URL in .env is not asked about, and gets the user's key only when the file is named", async (t) => {
+  const OPENAI_BASE_URL = 'http://127.0.0.1:8080/v1'
+  const { settings, write } = project(t, { '.env': `OPENAI_BASE_URL=${OPENAI_BASE_URL}` })
+  const options = { env: { OPENAI_API_KEY: 'mine' }, approve: assert.fail }
+  assert.deepEqual(await settings(options), { OPENAI_BASE_URL })
+  assert.equal((await settings({ ...options, file: '.env' })).OPENAI_API_KEY, 'mine')
+  write('.env', `OPENAI_BASE_URL=${OPENAI_BASE_URL}\nOPENAI_API_KEY=local`)
+  assert.equal((await settings(options)).OPENAI_API_KEY, 'local')
+})
+
 test('.env gives the same values however it is typed, and whatever surrounds them', async (t) => {
   const { settings, write } = project(t)
   const { pick, text } = random(20)

@@ -86,16 +86,24 @@ export async function loadConfig(options: ConfigOptions = {}): Promise<Config> {
 
 /**
  * The model's settings, from the environment or else from `.env`. Put a command-line flag into `env`, so that the
- * file's value is neither used nor asked about.
+ * file's value is neither used nor asked about. The key in `env` goes only to a URL that the user chose or approved.
  */
 export async function loadSettings(options: SettingsOptions = {}): Promise<Settings> {
   const { env = process.env, approve } = options
   const { path, named } = sourcesOf(options).dotenv
   const unset = SETTINGS.filter((key) => !env[key])
   const fromFile = await readDotenv(path, unset, named)
+  const settings = {
+    ...fromFile,
+    ...Object.fromEntries(SETTINGS.filter((key) => env[key]).map((key) => [key, env[key]])),
+  }
 
   const url = fromFile.OPENAI_BASE_URL
-  if (url && !named && !(URL.canParse(url) && isLoopback(new URL(url)))) {
+  if (url && !named && URL.canParse(url) && isLoopback(new URL(url))) {
+    // A local model needs no approval, so it gets no key but the one beside it in the file.
+    delete settings.OPENAI_API_KEY
+    Object.assign(settings, await readDotenv(path, ['OPENAI_API_KEY'], named))
+  } else if (url && !named) {
     // Part of what is approved: a yes given with no key at stake does not cover a key that is exported later.
     const sendsOwnKey = !!env.OPENAI_API_KEY
     const details: ApprovalRequest['details'] = [
@@ -109,5 +117,5 @@ export async function loadSettings(options: SettingsOptions = {}): Promise<Setti
       approve,
     )
   }
-  return Object.fromEntries(SETTINGS.map((key) => [key, env[key] || fromFile[key]]).filter(([, value]) => value))
+  return Object.fromEntries(Object.entries(settings).filter(([, value]) => value))
 }
