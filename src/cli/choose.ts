@@ -134,8 +134,7 @@ function adjuster(values: ServerArgs['values']): (name: string, target: ConnectO
       target.headers = { ...Object.fromEntries(kept), ...headers }
       if (headers.authorization) target.auth = undefined
     }
-    if (values.trace) target.onTrace = (await import('./trace.ts')).tracer(name, target)
-    return target
+    return values.trace ? { ...target, ...(await import('./trace.ts')).tracing(name, target) } : target
   }
 }
 

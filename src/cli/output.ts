@@ -1,4 +1,5 @@
 // All that the commands write. Text from a server, a tool or a model must pass through `safe` on its way to a terminal.
+import { TimeoutError } from '../client/errors.ts'
 import { messageOf, RpcError } from '../protocol/errors.ts'
 
 // Control characters other than tab and newline, and the marks that reorder text.
@@ -63,9 +64,13 @@ export function warn(text: string): void {
   note(`${err.yellow('warning:')} ${safe(text)}`)
 }
 
+/** An error's message, with the command line's remedy in place of the library's. */
+export function explain(error: unknown): string {
+  return error instanceof TimeoutError ? `${error.problem}; --timeout sets the limit` : messageOf(error)
+}
+
 export function reportError(error: unknown): void {
-  const message = messageOf(error).replace('; timeoutMs sets the limit', '; --timeout sets the limit')
-  note(`${err.red('error:')} ${safe(message)}`)
+  note(`${err.red('error:')} ${safe(explain(error))}`)
   // What a server puts in `data` is often the remedy: a page to visit, or what it supports.
   if (error instanceof RpcError && error.data !== undefined) note(err.dim(safeLine(JSON.stringify(error.data), 2000)))
   if (process.env.FERRULE_DEBUG && error instanceof Error) note(safe(error.stack ?? ''))

@@ -37,16 +37,20 @@ export function printList(rows: unknown[][], whenEmpty: string): void {
 
 /** The text of a block, if it is not binary. */
 export function textOf(block: ContentBlock): string | undefined {
-  if (block.type === 'text') return String(block.text)
-  if (block.type === 'resource_link') return String(block.uri)
-  if (block.type === 'resource' && 'text' in block.resource) return String(block.resource.text)
+  const text = block.type === 'text' ? block.text : block.type === 'resource_link' ? block.uri : embedded(block).text
+  if (typeof text === 'string') return text
   return binaryOf(block) ? undefined : JSON.stringify(block)
 }
 
-function binaryOf(block: ContentBlock): { data: string; mimeType?: string } | undefined {
-  if (block.type === 'image' || block.type === 'audio') return block
-  if (block.type === 'resource' && 'blob' in block.resource) return { ...block.resource, data: block.resource.blob }
-  return undefined
+export function binaryOf(block: ContentBlock): { data: string; mimeType?: string } | undefined {
+  const { data, mimeType } =
+    block.type === 'image' || block.type === 'audio' ? block : { ...embedded(block), data: embedded(block).blob }
+  return typeof data === 'string' ? { data, mimeType: mimeType ?? undefined } : undefined
+}
+
+/** Some encoders write the member that a resource lacks as null, so only the type of a value tells text from binary. */
+function embedded(block: ContentBlock): { text?: unknown; blob?: unknown; mimeType?: string } {
+  return (block.type === 'resource' && block.resource) || {}
 }
 
 /** Saves the binary blocks in `folder`, or says how to. No file is replaced, and the server chooses no path. */

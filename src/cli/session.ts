@@ -2,11 +2,10 @@
 import { type Client, connect } from '../client/client.ts'
 import type { ServerEntry } from '../client/config/index.ts'
 import type { ClientOptions, HttpTarget } from '../client/options.ts'
-import { messageOf } from '../protocol/errors.ts'
 import type { Prompt, Resource, ResourceTemplate, Tool } from '../protocol/types.ts'
 import { canAsk, chooseServers, type ServerArgs } from './choose.ts'
 import { UsageError } from './exit.ts'
-import { err, note, safe, safeLine, showStatus, warn } from './output.ts'
+import { explain, showStatus, warn } from './output.ts'
 import { didYouMean } from './suggest.ts'
 
 const MAX_WARNINGS = 5
@@ -44,7 +43,7 @@ export async function withSession<T>(
       reject(stop.signal.reason)
     })
   })
-  const session = new Session(chosen, stop.signal, !!args.values.trace)
+  const session = new Session(chosen, stop.signal)
   try {
     return await Promise.race([work(session), interrupted])
   } finally {
@@ -58,15 +57,13 @@ export class Session {
   readonly signal: AbortSignal
   /** Those of disabled servers too, so that disabling one renames no other's tools. */
   readonly #names: string[]
-  readonly #trace: boolean
   readonly #clients: Client[] = []
   readonly #connections = new Map<ServerEntry, Promise<Client>>()
 
-  constructor(chosen: ServerEntry[], signal: AbortSignal, trace: boolean) {
+  constructor(chosen: ServerEntry[], signal: AbortSignal) {
     this.entries = chosen.filter(({ disabled }) => !disabled)
     this.#names = chosen.map(({ name }) => name)
     this.signal = signal
-    this.#trace = trace
   }
 
   /** The server's one connection. */
@@ -77,7 +74,6 @@ export class Session {
 
   /** A connection of its own, with options over the entry's. */
   async open(entry: ServerEntry, options?: Overrides): Promise<Client> {
-    const label = (text: string): string => err.dim(`${safeLine(entry.name)}: ${safe(text.trimEnd())}`)
     let warnings = 0
     const client = await connect({
       signal: this.signal,
@@ -85,7 +81,6 @@ export class Session {
         if (++warnings <= MAX_WARNINGS) warn(`${entry.name}: ${text}`)
         if (warnings === MAX_WARNINGS + 1) warn(`${entry.name}: there is more, which "ferrule check" shows.`)
       },
-      onStderr: this.#trace ? (text) => note(label(text)) : undefined,
       async onElicit(params, signal) {
         if (canAsk()) return (await import('./questions.ts')).elicitAtTerminal(params, entry.name, signal)
         warn(
@@ -108,7 +103,7 @@ export class Session {
     const [only] = outcomes
     if (outcomes.length === 1 && only?.status === 'rejected') throw only.reason
     for (const [at, outcome] of outcomes.entries()) {
-      if (outcome.status === 'rejected') warn(`${entries[at]?.name} is left out. ${messageOf(outcome.reason)}`)
+      if (outcome.status === 'rejected') warn(`${entries[at]?.name} is left out. ${explain(outcome.reason)}`)
     }
     if (only?.status === 'rejected' && outcomes.every(({ status }) => status === 'rejected')) {
       throw Object.assign(new Error('None of the servers could be used.'), { name: only.reason?.name })

@@ -1,25 +1,28 @@
 import type { ConnectOptions } from '../client/options.ts'
-import { err, note, safe } from './output.ts'
+import { mask, SECRET_NAME, secretsOf } from '../client/secrets.ts'
+import { err, note, safe, safeLine } from './output.ts'
 
-const MASK = '***'
-const SECRET_NAME =
-  /secret|passw|passphrase|credential|authorization|cookie|(?<!progress)token$|(api|private|access).?key|_key$/i
-const MEMBER = /("[^"\\]*(?:\\.[^"\\]*)*")(?:(\s*:\s*)"[^"\\]*(?:\\.[^"\\]*)*")?/g
+const MEMBER = /("[^"\\]*(?:\\.[^"\\]*)*")(?:(\s*:\s*)"([^"\\]*(?:\\.[^"\\]*)*)")?/g
+const MAX_LEARNED = 100
 
-/** An `onTrace` that shows the wire on stderr. It masks members with secret names, and the credentials of `target`. */
-export function tracer(server: string, target: ConnectOptions): NonNullable<ConnectOptions['onTrace']> {
-  const headers = Object.values(('url' in target && target.headers) || {})
-  const variables = Object.entries(('command' in target && target.env) || {}).filter(([name]) => SECRET_NAME.test(name))
-  const secrets = [...headers, ...variables.map(([, value = '']) => value)]
-    .map((value) => JSON.stringify(value.replace(/^(bearer|basic) /i, '')).slice(1, -1))
-    .filter((value) => value.length >= 6)
-  return (direction, text) => {
-    const masked = secrets
-      .reduce((rest, secret) => rest.replaceAll(secret, MASK), text)
-      .replace(MEMBER, (member, key, colon) =>
-        colon && SECRET_NAME.test(key.slice(1, -1)) ? `${key}${colon}"${MASK}"` : member,
-      )
-      .replace(/\bBearer [\w.~+/=-]{8,}/g, `Bearer ${MASK}`)
-    note(err.dim(safe(`${server} ${direction === 'send' ? '→' : '←'} ${masked}`)))
+/** The options that show the wire and the server's stderr, with the target's credentials and secret members masked. */
+export function tracing(
+  server: string,
+  target: ConnectOptions,
+): { onTrace: ConnectOptions['onTrace']; onStderr(text: string): void } {
+  const known = secretsOf(target)
+  // The value of a secret member tends to come again in free text: an echo, a log, the text form of a result.
+  const learned = new Set<string>()
+  const show = (sign: string, text: string): void => {
+    const hidden = text.replace(MEMBER, (member, key, colon, value) => {
+      if (!colon || !SECRET_NAME.test(key.slice(1, -1))) return member
+      if (learned.size < MAX_LEARNED) learned.add(value)
+      return `${key}${colon}"***"`
+    })
+    note(err.dim(`${safeLine(server)}${sign} ${safe(mask(hidden, [...known, ...learned]))}`))
+  }
+  return {
+    onTrace: (direction, text) => show(direction === 'send' ? ' →' : ' ←', text),
+    onStderr: (text) => show(':', text.trimEnd()),
   }
 }

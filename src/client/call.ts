@@ -4,22 +4,23 @@ import { PendingRequests } from '../protocol/pending.ts'
 import type { Revision } from '../protocol/revisions.ts'
 import type { LogLevel } from '../protocol/types.ts'
 import { TimeoutError } from './errors.ts'
-import type { Outgoing } from './links/link.ts'
 import type { RequestOptions } from './options.ts'
 import { Abortable, MAX_TIMER_MS } from './waiting.ts'
 
 /** Deadlines are checked no more often than this, so that many staggered ones cost few sweeps. */
 const SWEEP_MS = 10
 
-/** One request on the wire. It aborts when it fails, which ends the questions asked on its behalf. */
-export class Call extends Abortable implements Outgoing {
+/** One request on the wire. It aborts when it fails, which hangs up on its stream and ends its questions. */
+export class Call extends Abortable {
   readonly id: number
   readonly method: string
   readonly params: JsonObject | undefined
   readonly options: RequestOptions
   /** Whether it runs the server's own code, which may report progress, log and ask questions. */
   readonly isWork: boolean
+  /** Undefined for `initialize`. */
   revision: Revision | undefined
+  /** `Mcp-Param-*` headers. */
   headers: Record<string, string> | undefined
   logLevel: LogLevel | undefined
   timeoutMs = Infinity
@@ -141,5 +142,5 @@ export class Calls extends PendingRequests<Call> {
 function timeoutOf({ method, params, timeoutMs }: Call): TimeoutError {
   const name = params?.[METHODS.get(method)?.nameField ?? '']
   const what = typeof name === 'string' ? `${method} "${name}"` : method
-  return new TimeoutError(`${what} timed out with no answer or progress for ${timeoutMs} ms; timeoutMs sets the limit`)
+  return new TimeoutError(`${what} timed out with no answer or progress for ${timeoutMs} ms`, 'timeoutMs')
 }

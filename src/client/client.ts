@@ -1,5 +1,5 @@
-import { HEADER_MISMATCH, RpcError } from '../protocol/errors.ts'
-import type { JsonObject } from '../protocol/json.ts'
+import { HEADER_MISMATCH, messageOf, RpcError } from '../protocol/errors.ts'
+import { isObject, type JsonObject } from '../protocol/json.ts'
 import type { Revision } from '../protocol/revisions.ts'
 import type {
   CallToolResult,
@@ -19,11 +19,12 @@ import type {
 import { ResultCache } from './cache.ts'
 import { InvalidResultError } from './errors.ts'
 import { type Routes, routesTo } from './links/index.ts'
+import { report } from './listeners.ts'
 import { collect } from './lists.ts'
 import type { ClientState, ConnectOptions, RequestOptions, Transport } from './options.ts'
 import { finish, type Resend } from './rounds.ts'
 import { Session } from './session.ts'
-import { type ResourceListener, Subscriptions } from './subscriptions.ts'
+import type { ResourceListener } from './subscriptions.ts'
 import type { ToolCatalog } from './tools.ts'
 import { ignore, scoped } from './waiting.ts'
 
@@ -37,26 +38,20 @@ export function connect(options: ConnectOptions): Promise<Client> {
 /** A connection to one MCP server, the same in every era and over every transport. */
 export class Client implements AsyncDisposable {
   readonly #session: Session
-  readonly #subscriptions: Subscriptions
   readonly #cache: ResultCache
   /** Final results that depended on answers to questions, and so may not be cached. */
   readonly #personal = new WeakSet<JsonObject>()
   #catalog: ToolCatalog | undefined
+  /** The listing of the tools, done or under way, since they last changed. */
+  #listing: Promise<unknown> | undefined
   #closing: Promise<void> | undefined
 
   private constructor(routes: Routes, options: ConnectOptions) {
     this.#cache = new ResultCache(() => ('url' in options ? options.auth?.token(new URL(options.url)) : undefined))
-    this.#session = new Session(routes, options, {
-      prepare: (connection) => this.#subscriptions.prepare(connection),
-      announce: (method, params) => this.#subscriptions.announce(method, params),
-      interrupted: () => {
-        this.#cache.invalidate()
-        this.#subscriptions.interrupted()
-      },
+    this.#session = new Session(routes, options, (prefix = '') => {
+      this.#cache.invalidate(prefix)
+      if ('tools'.startsWith(prefix)) this.#listing = undefined
     })
-    this.#subscriptions = new Subscriptions(this.#session, (what) =>
-      this.#cache.invalidate(what === 'contents' ? 'resources/read' : what),
-    )
   }
 
   /** The same as the function `connect`. */
@@ -103,18 +98,30 @@ export class Client implements AsyncDisposable {
       import('./tools.ts'),
     ])
     const mirrors = this.#session.latest.isModern && this.transport === 'http'
-    this.#catalog = new ToolCatalog(listed, mirrors, (text) => this.#session.diagnostic(text))
+    this.#catalog = new ToolCatalog(listed, mirrors, this.#warn)
+    this.#listing ??= Promise.resolve()
     return this.#catalog.tools
   }
 
   /**
-   * Calls a tool. A failure of the tool itself is a result with `isError`. Once the tools have been listed, structured
-   * content is checked against the tool's output schema.
+   * Calls a tool. A failure of the tool itself is a result with `isError`. Structured content is checked against the
+   * tool's output schema, for which the tools are listed if they have not been.
    */
   async callTool(name: string, args: JsonObject = {}, options = NO_OPTIONS): Promise<CallToolResult> {
+    if (options.totalTimeoutMs !== undefined) {
+      return this.#withinTotal('tools/call', options, (limited) => this.callTool(name, args, limited))
+    }
     const result = (await this.request('tools/call', { name, arguments: args }, options)) as CallToolResult
     result.content ??= []
-    if (!Array.isArray(result.content)) throw new InvalidResultError(`The content from "${name}" is no array`, result)
+    withObjects(result, 'content')
+    if (!result.isError && result.structuredContent !== undefined) {
+      // The tool has run, so nothing that befalls the listing may cost its result. Callers share it, without a signal.
+      this.#listing ??= this.#relist({ ...options, signal: undefined }).catch((error) =>
+        this.#warn(`Results are not checked, since the tools cannot be listed: ${messageOf(error)}`),
+      )
+      const listing = this.#listing
+      await (options.signal ? scoped([options.signal], () => listing).catch(ignore) : listing)
+    }
     if (this.#catalog?.problemWith(name, result)) {
       // The schema may have changed since we listed it.
       await this.#relist(options).catch(ignore)
@@ -132,16 +139,19 @@ export class Client implements AsyncDisposable {
     return this.#list('resources', 'resources/templates/list', 'uriTemplate', options)
   }
 
-  readResource(uri: string, options = NO_OPTIONS): Promise<ReadResourceResult> {
-    return this.#cached('resources/read', { uri }, options) as Promise<ReadResourceResult>
+  async readResource(uri: string, options = NO_OPTIONS): Promise<ReadResourceResult> {
+    return withObjects(await this.#cached('resources/read', { uri }, options), 'contents') as ReadResourceResult
   }
 
   listPrompts(options = NO_OPTIONS): Promise<Prompt[]> {
     return this.#list('prompts', 'prompts/list', 'name', options)
   }
 
-  getPrompt(name: string, args?: Record<string, string>, options = NO_OPTIONS): Promise<GetPromptResult> {
-    return this.request('prompts/get', { name, arguments: args }, options) as Promise<GetPromptResult>
+  async getPrompt(name: string, args?: Record<string, string>, options = NO_OPTIONS): Promise<GetPromptResult> {
+    return withObjects(
+      await this.request('prompts/get', { name, arguments: args }, options),
+      'messages',
+    ) as GetPromptResult
   }
 
   /** Suggests values for an argument of a prompt or a resource template. */
@@ -154,7 +164,7 @@ export class Client implements AsyncDisposable {
    * Resolves to a function that unsubscribes.
    */
   subscribe(uri: string, listener: ResourceListener): Promise<() => Promise<void>> {
-    return this.#subscriptions.add(uri, listener)
+    return this.#session.subscriptions.add(uri, listener)
   }
 
   /**
@@ -200,6 +210,8 @@ export class Client implements AsyncDisposable {
     return this.close()
   }
 
+  readonly #warn = (text: string): void => report(this.#session.options, text)
+
   #send(method: string, params: JsonObject | undefined, options: RequestOptions): Promise<JsonObject> {
     const headers = method === 'tools/call' ? this.#catalog?.headersFor(params) : undefined
     return this.#session.request(method, params, options, headers)
@@ -221,8 +233,12 @@ export class Client implements AsyncDisposable {
 
   #withinTotal<T>(method: string, options: RequestOptions, work: (options: RequestOptions) => Promise<T>): Promise<T> {
     const { totalTimeoutMs: timeoutMs = Infinity, ...rest } = options
-    const message = `${method} timed out after ${timeoutMs} ms in all; totalTimeoutMs sets the limit`
-    return scoped([options.signal], (signal) => work({ ...rest, signal }), { timeoutMs, message })
+    const message = `${method} timed out after ${timeoutMs} ms in all`
+    return scoped([options.signal], (signal) => work({ ...rest, signal }), {
+      timeoutMs,
+      message,
+      option: 'totalTimeoutMs',
+    })
   }
 
   #relist({ signal, timeoutMs, capabilities }: RequestOptions): Promise<Tool[]> {
@@ -246,6 +262,13 @@ export class Client implements AsyncDisposable {
     const declared = this.#session.current?.isModern === false ? this.capabilities : {}
     if (!declared[kind] && Object.keys(declared).length > 0) return []
     const getPage = (cursor: string | undefined): Promise<JsonObject> => this.#cached(method, { cursor }, options)
-    return collect(method, idField, getPage, (text) => this.#session.diagnostic(text))
+    return collect(method, idField, getPage, this.#warn)
   }
+}
+
+/** The result, once the member that callers walk through is known to be what its type says. */
+function withObjects(result: JsonObject, member: string): JsonObject {
+  const list = result[member]
+  if (Array.isArray(list) && list.every(isObject)) return result
+  throw new InvalidResultError(`The server's result has no array of objects as its "${member}"`, result)
 }

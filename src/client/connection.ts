@@ -8,8 +8,10 @@ import { Envelope, logLevelOf } from './envelope.ts'
 import { ConnectionError, TransientError } from './errors.ts'
 import { Inbox } from './inbox.ts'
 import type { Link, LinkEvents, LinkFactory } from './links/link.ts'
+import { report, safely } from './listeners.ts'
 import type { ClientOptions, RequestOptions } from './options.ts'
-import { DEFAULT_TIMEOUT_MS, ignore, onAbort, scoped } from './waiting.ts'
+import type { Subscriptions } from './subscriptions.ts'
+import { DEFAULT_TIMEOUT_MS, ignore, LINGER_MS, onAbort, scoped, settlesWithin } from './waiting.ts'
 
 /** Some servers declare logging and then ignore `logging/setLevel`. */
 const SET_LEVEL_TIMEOUT_MS = 2000
@@ -23,15 +25,11 @@ export interface ServerFacts {
 }
 
 export interface ConnectionHooks {
-  /** Takes a notification about the server as a whole, and says whether it knew the method. */
-  announce(method: string, params: JsonObject): boolean
-  /** Notifications may have been lost. */
-  missed(): void
+  subscriptions: Subscriptions
   /** The connection takes no more requests. */
   lost(connection: Connection, error: Error): void
   /** The connection has let go of everything. */
   released(connection: Connection): void
-  diagnostic(text: string): void
 }
 
 /** One life of a link: one child process, one session or one event stream. It sends each request once. */
@@ -44,6 +42,9 @@ export class Connection {
   readonly #hooks: ConnectionHooks
   readonly #calls = new Calls((call, error) => this.#cancel(call, error))
   readonly #inbox: Inbox
+  /** Notifications and answers that the server has yet to take. */
+  readonly #sending = new Set<Promise<void>>()
+  readonly #closer = new AbortController()
   #lastId = 0
   #failure: Error | undefined
   #retiredBy: Error | undefined
@@ -54,10 +55,7 @@ export class Connection {
     this.#options = options
     this.#hooks = hooks
     this.envelope = new Envelope(options)
-    const reply = (text: string): void => {
-      this.#send(text).catch((error) => hooks.diagnostic(`An answer to the server was lost: ${messageOf(error)}`))
-    }
-    this.#inbox = new Inbox(this.#calls, options, { reply, announce: hooks.announce, diagnostic: hooks.diagnostic })
+    this.#inbox = new Inbox(this.#calls, options, hooks.subscriptions, (text) => this.#send(text))
     this.link = makeLink(this.#linkEvents())
   }
 
@@ -94,9 +92,7 @@ export class Connection {
   }
 
   notify(method: string, params?: JsonObject): Promise<void> {
-    const timeoutMs = this.#options.timeoutMs ?? DEFAULT_TIMEOUT_MS
-    const message = `The server did not accept ${method} within ${timeoutMs} ms`
-    return scoped([], () => this.#send(encodeNotification(method, params), method), { timeoutMs, message })
+    return this.#send(encodeNotification(method, params), method)
   }
 
   /** Makes sure that a legacy session sends log messages from `level` up. */
@@ -104,7 +100,7 @@ export class Connection {
     if (!level || this.isModern || !this.server.capabilities.logging) return
     if (!this.#logging || LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(this.#logging.level)) {
       const set = this.request('logging/setLevel', { level }, { timeoutMs: SET_LEVEL_TIMEOUT_MS })
-      const warn = (error: unknown): void => this.#hooks.diagnostic(`Cannot set the log level: ${messageOf(error)}`)
+      const warn = (error: unknown): void => report(this.#options, `Cannot set the log level: ${messageOf(error)}`)
       this.#logging = { level, set: set.catch(warn) }
     }
     await this.#logging.set
@@ -125,6 +121,8 @@ export class Connection {
       for (const call of this.#calls.values()) this.#cancel(call, reason)
       this.#failure ??= reason
       this.#inbox.close(reason)
+      await settlesWithin(Promise.allSettled(this.#sending), LINGER_MS)
+      this.#closer.abort(reason)
       await this.link.close()
       this.#hooks.released(this)
     })
@@ -134,26 +132,26 @@ export class Connection {
   async #send(text: string, method?: string): Promise<void> {
     if (this.#failure) throw unsent(this.#failure)
     this.#trace('send', text)
-    await this.link.send(text, this.server.revision, method)
+    const timeoutMs = this.#options.timeoutMs ?? DEFAULT_TIMEOUT_MS
+    const message = `The server did not accept ${method ?? 'an answer'} within ${timeoutMs} ms`
+    const send = (signal: AbortSignal): Promise<void> => this.link.send(text, signal, this.server.revision, method)
+    const sending = scoped([this.#closer.signal], send, { timeoutMs, message, option: 'timeoutMs' })
+    this.#sending.add(sending)
+    await sending.finally(() => this.#sending.delete(sending))
   }
 
   #cancel(call: Call, reason: unknown): void {
     if (!this.#calls.take(call.id)) return
     call.reject(reason)
-    this.link.abandon?.(call.id)
     // On modern HTTP hanging up is the cancellation, and a handshake is never cancelled.
-    const hungUp = this.link.abandon && call.revision === MODERN_REVISION
+    const hungUp = this.link.transport === 'http' && call.revision === MODERN_REVISION
     if (hungUp || call.method === 'initialize' || call.method === 'server/discover') return
     const method = 'notifications/cancelled'
     this.#send(encodeNotification(method, { requestId: call.id, reason: messageOf(reason) }), method).catch(ignore)
   }
 
   #trace(direction: 'send' | 'receive', text: string): void {
-    try {
-      this.#options.onTrace?.(direction, text)
-    } catch (error) {
-      this.#hooks.diagnostic(`onTrace threw: ${messageOf(error)}`)
-    }
+    if (this.#options.onTrace) safely(this.#options, 'a trace', () => this.#options.onTrace?.(direction, text))
   }
 
   #linkEvents(): LinkEvents {
@@ -168,7 +166,7 @@ export class Connection {
         calls.take(id ?? calls.only((call) => call.method !== 'subscriptions/listen')?.id)?.reject(error),
       isWaiting: (id) => calls.has(id),
       hold: (id, work) => calls.hold([calls.get(id) ?? []].flat(), work),
-      missed: this.#hooks.missed,
+      missed: () => this.#hooks.subscriptions.interrupted(),
       expired: (error) => this.retire(error),
       closed: (error, lastSentId = Infinity) => {
         if (this.#failure) return
@@ -176,7 +174,6 @@ export class Connection {
         this.retire(error)
         for (const call of calls.values()) calls.take(call.id)?.reject(call.id > lastSentId ? unsent(error) : error)
       },
-      diagnostic: this.#hooks.diagnostic,
     }
   }
 }

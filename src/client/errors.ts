@@ -23,6 +23,13 @@ export class ConnectionError extends Error {
 /** A deadline passed. The request was cancelled on the wire, and may have run. */
 export class TimeoutError extends Error {
   override name = 'TimeoutError'
+  /** The message without its remedy, for a program that sets the limit in its own way. */
+  readonly problem: string
+
+  constructor(problem: string, option?: 'timeoutMs' | 'totalTimeoutMs') {
+    super(option ? `${problem}; ${option} sets the limit` : problem)
+    this.problem = problem
+  }
 }
 
 /** The server wants credentials that we do not have, or refuses those that we do. */

@@ -144,7 +144,11 @@ export class Handshake {
       return connection
     } catch (error) {
       connection.close().catch(ignore)
-      throw error
+      // A program that is no stdio server, or waits for something, usually says so there.
+      const words = error instanceof TimeoutError && connection.link.lastWords?.()
+      throw words
+        ? new TimeoutError(`${error.problem} (its stderr ends: ${excerpt(words.slice(-400))})`, 'timeoutMs')
+        : error
     }
   }
 

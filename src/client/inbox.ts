@@ -13,32 +13,36 @@ import { LOG_LEVELS, type LogMessage, type Progress, type Question } from '../pr
 import type { Call, Calls } from './call.ts'
 import { logLevelOf } from './envelope.ts'
 import { ConnectionError, excerpt } from './errors.ts'
+import { report, safely } from './listeners.ts'
 import type { ClientOptions } from './options.ts'
 import { answer } from './questions.ts'
+import { mask, secretsOf } from './secrets.ts'
+import type { Subscriptions } from './subscriptions.ts'
 import { scoped } from './waiting.ts'
 
-/** More questions than this at once come from a broken server. */
+/** More questions than this, with answers still to be made or taken, come from a broken server. */
 const MAX_OPEN_QUESTIONS = 10_000
 const GLUED_RESPONSE = /\{\s*"(?:jsonrpc|result|id)"\s*:/
-
-export interface InboxHooks {
-  reply(text: string): void
-  /** Takes a notification about the server as a whole, and says whether it knew the method. */
-  announce(method: string, params: JsonObject): boolean
-  diagnostic(text: string): void
-}
 
 /** Sorts what a server sends, in order of arrival: answers to their calls, notifications and questions to handlers. */
 export class Inbox {
   readonly #calls: Calls
   readonly #options: ClientOptions
-  readonly #hooks: InboxHooks
+  readonly #subscriptions: Subscriptions
+  readonly #reply: (text: string) => Promise<void>
   readonly #questions = new Map<RequestId, AbortController>()
+  #unanswered = 0
 
-  constructor(calls: Calls, options: ClientOptions, hooks: InboxHooks) {
+  constructor(
+    calls: Calls,
+    options: ClientOptions,
+    subscriptions: Subscriptions,
+    reply: (text: string) => Promise<void>,
+  ) {
     this.#calls = calls
     this.#options = options
-    this.#hooks = hooks
+    this.#subscriptions = subscriptions
+    this.#reply = reply
   }
 
   receive(text: string, streamOf?: number): void {
@@ -59,17 +63,14 @@ export class Inbox {
       // An error with no id may be about a notification, so only a stream of its own ties it to a call.
       const call = this.#calls.take(streamOf)
       if (call) call.reject(new RpcError(error.code, error.message, error.data))
-      else this.#hooks.diagnostic(`The server reported an error about no request: ${excerpt(error.message)}`)
+      else report(this.#options, `The server reported an error about no request: ${excerpt(error.message)}`)
     } else if (decoded.kind === 'notification') {
-      try {
-        this.#notification(decoded.message.method, decoded.message.params ?? {}, streamOf)
-      } catch (error) {
-        this.#hooks.diagnostic(`The handler of ${excerpt(decoded.message.method)} threw: ${messageOf(error)}`)
-      }
+      const { method, params = {} } = decoded.message
+      safely(this.#options, excerpt(method), () => this.#notification(method, params, streamOf))
     } else if (decoded.kind === 'request') {
       void this.#question(decoded.message, streamOf)
-    } else if (decoded.kind === 'ignored' && decoded.id !== null && this.#calls.has(decoded.id)) {
-      const problem = `The server sent a malformed response. ${decoded.error.message}: ${excerpt(text)}`
+    } else if (decoded.id !== null && this.#calls.has(decoded.id) && (decoded.kind === 'ignored' || isBare(text))) {
+      const problem = `The server sent a malformed response, with no "result" object or valid "error": ${excerpt(text)}`
       this.#calls.take(decoded.id)?.reject(new ConnectionError(problem))
     } else if (text.trim() !== '') {
       this.#noise(text)
@@ -77,7 +78,8 @@ export class Inbox {
   }
 
   #noise(text: string): void {
-    this.#hooks.diagnostic(`Skipped output that is not JSON-RPC: ${excerpt(text)}`)
+    const quoted = excerpt(mask(text, secretsOf(this.#options)))
+    report(this.#options, `Skipped output that is not JSON-RPC: ${quoted}`, 'noise')
     // Noise with no newline of its own runs into the next message.
     const start = text.search(GLUED_RESPONSE)
     const rest = start > 0 ? decode(text.slice(start)) : []
@@ -89,32 +91,32 @@ export class Inbox {
     return streamOf === undefined ? this.#calls.only(test) : this.#calls.get(streamOf)
   }
 
-  #notification(method: string, params: JsonObject, streamOf: number | undefined): void {
+  /** Returns what the listener did, which may be a promise that rejects. */
+  #notification(method: string, params: JsonObject, streamOf: number | undefined): unknown {
+    if (method === 'notifications/message') return this.#log(params as LogMessage, streamOf)
     if (method === 'notifications/progress') {
       const { progressToken, ...progress } = params
       const call = this.#calls.get(Number(progressToken))
-      if (!call) return
-      this.#calls.touch(call)
-      call.options.onProgress?.(progress as Progress)
-    } else if (method === 'notifications/message') {
-      this.#log(params as LogMessage, streamOf)
-    } else if (method === 'notifications/cancelled') {
+      if (call) this.#calls.touch(call)
+      return call?.options.onProgress?.(progress as Progress)
+    }
+    if (method === 'notifications/cancelled') {
       const id = params.requestId as RequestId
       this.#questions.get(id)?.abort(new Error('The server withdrew its question'))
-      if (this.#calls.get(id)?.method === 'subscriptions/listen') this.#calls.take(id)?.resolve({})
-    } else if (method === 'notifications/subscriptions/acknowledged') {
+      return this.#calls.get(id)?.method === 'subscriptions/listen' && this.#calls.take(id)?.resolve({})
+    }
+    if (method === 'notifications/subscriptions/acknowledged') {
       const id = isObject(params._meta) ? params._meta[META.subscriptionId] : undefined
       const call = this.#calls.get(streamOf ?? Number(id))
-      if (!call) return
-      call.holds++
-      call.options.onNotification?.(method, params)
-    } else if (!this.#hooks.announce(method, params)) {
-      const handler = this.#owner(streamOf)?.options.onNotification ?? this.#options.onNotification
-      handler?.(method, params)
+      // Only a subscription may last for ever.
+      if (call?.method === 'subscriptions/listen') call.holds++
+      return call?.options.onNotification?.(method, params)
     }
+    const handler = this.#owner(streamOf)?.options.onNotification ?? this.#options.onNotification
+    return this.#subscriptions.announce(method, params) || handler?.(method, params)
   }
 
-  #log(message: LogMessage, streamOf: number | undefined): void {
+  #log(message: LogMessage, streamOf: number | undefined): unknown {
     // A modern server logs only for requests that ask.
     const call = this.#owner(streamOf, (each) => each.isWork && (each.revision !== MODERN_REVISION || !!each.logLevel))
     const least = call?.logLevel ?? logLevelOf(this.#options)
@@ -122,25 +124,41 @@ export class Inbox {
     // A legacy session has one level, the lowest that any request has asked for.
     if (!least || (severity !== -1 && severity < LOG_LEVELS.indexOf(least))) return
     const handler = call?.options.onLog ?? this.#options.onLog
-    handler?.(message)
+    return handler?.(message)
   }
 
-  async #question({ id, method, params }: RpcRequest, streamOf: number | undefined): Promise<void> {
-    if (method === 'ping') return this.#hooks.reply(encodeResult(id, {}))
+  async #question(request: RpcRequest, streamOf: number | undefined): Promise<void> {
+    try {
+      if (++this.#unanswered > MAX_OPEN_QUESTIONS) throw new Error(`Over ${MAX_OPEN_QUESTIONS} questions are open`)
+      const text = request.method === 'ping' ? encodeResult(request.id, {}) : await this.#answer(request, streamOf)
+      if (text) await this.#reply(text)
+    } catch (error) {
+      report(this.#options, `An answer to the server was lost: ${messageOf(error)}`)
+    } finally {
+      this.#unanswered--
+    }
+  }
+
+  /** The response, or undefined if the question is withdrawn. */
+  async #answer({ id, method, params }: RpcRequest, streamOf: number | undefined): Promise<string | undefined> {
     const owner = this.#owner(streamOf)
     const controller = new AbortController()
     this.#questions.set(id, controller)
     try {
-      if (this.#questions.size > MAX_OPEN_QUESTIONS) throw new Error(`Over ${MAX_OPEN_QUESTIONS} questions are open`)
       const answering = scoped([controller.signal, owner?.signal], (signal) =>
         answer(String(id), { method, params } as Question, this.#options, owner?.options, signal),
       )
       const waiting = owner ? [owner] : [...this.#calls.values()].filter((call) => call.isWork)
-      this.#hooks.reply(encodeResult(id, (await this.#calls.hold(waiting, answering)) ?? {}))
+      return encodeResult(id, (await this.#calls.hold(waiting, answering)) ?? {})
     } catch (error) {
-      if (!controller.signal.aborted) this.#hooks.reply(encodeError(id, toRpcError(error)))
+      return controller.signal.aborted ? undefined : encodeError(id, toRpcError(error))
     } finally {
       this.#questions.delete(id)
     }
   }
+}
+
+/** Whether a message has only its envelope, as when a handler returns undefined. */
+function isBare(text: string): boolean {
+  return text.includes('"jsonrpc"') && !text.includes('"method"')
 }

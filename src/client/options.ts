@@ -23,6 +23,9 @@ export type Transport = 'stdio' | 'http' | 'sse' | 'in-process'
 /** `disconnected` is not final: the next request connects again. Only `close()` leads to `closed`. */
 export type ClientState = 'connecting' | 'connected' | 'disconnected' | 'closed'
 
+/** `noise` is output that is not JSON-RPC, `server` any other fault of the server's, `listener` one of your own. */
+export type DiagnosticKind = 'noise' | 'server' | 'listener'
+
 /** A server that runs as a child process. */
 export interface StdioTarget {
   command: string
@@ -96,7 +99,7 @@ export interface ClientOptions {
   /** Notifications that nothing else here takes. */
   onNotification?(method: string, params: JsonObject): void
   /** Something was wrong and was worked around, such as noise on stdout or a malformed tool. */
-  onDiagnostic?(text: string): void
+  onDiagnostic?(text: string, kind: DiagnosticKind): void
   /** Every JSON-RPC message, as text. */
   onTrace?(direction: 'send' | 'receive', text: string): void
   /** The state changed. `error` says why it is `disconnected`. */

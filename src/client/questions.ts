@@ -24,12 +24,24 @@ export async function answer(
     throw new RpcError(INVALID_PARAMS, `${method} needs params`)
   const onQuestion = request?.onQuestion ?? client.onQuestion
   if (onQuestion) return onQuestion(key, question, signal)
+  const declared = { ...client.capabilities, ...request?.capabilities }
   if (method === 'elicitation/create' && client.onElicit) {
+    const mode = question.params.mode ?? 'form'
+    const modes = Object.keys(declared.elicitation ?? { form: {}, url: {} })
+    if (!(modes.length > 0 ? modes : ['form']).includes(mode)) throw undeclared(`elicitation.${mode}`)
     return withDefaults(question.params, await client.onElicit(question.params, signal))
   }
-  if (method === 'sampling/createMessage' && client.onSample) return client.onSample(question.params, signal)
+  if (method === 'sampling/createMessage' && client.onSample) {
+    if ((question.params.tools || question.params.toolChoice) && !declared.sampling?.tools)
+      throw undeclared('sampling.tools')
+    return client.onSample(question.params, signal)
+  }
   if (method === 'roots/list' && client.onRoots) return { roots: await client.onRoots(signal) }
   throw new RpcError(METHOD_NOT_FOUND, `The server asked for ${method}, and this client has no ${handler} handler`)
+}
+
+function undeclared(capability: string): RpcError {
+  return new RpcError(INVALID_PARAMS, `The server's question needs ${capability}, which this client does not declare`)
 }
 
 function withDefaults(params: ElicitParams, result: ElicitResult): ElicitResult {

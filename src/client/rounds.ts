@@ -3,6 +3,7 @@ import { INTERNAL_ERROR, RpcError } from '../protocol/errors.ts'
 import { isObject, type JsonObject } from '../protocol/json.ts'
 import type { Question, Task } from '../protocol/types.ts'
 import { excerpt, InvalidResultError, TransientError } from './errors.ts'
+import { safely } from './listeners.ts'
 import type { RequestOptions } from './options.ts'
 import { answer } from './questions.ts'
 import type { Session } from './session.ts'
@@ -70,7 +71,7 @@ async function follow(session: Session, first: Task, options: Scoped): Promise<J
     persistently(session, options, () => session.request(method, params, { signal, timeoutMs, capabilities }))
 
   for (let task = first; ; task = (await send('tasks/get', { taskId })) as Task) {
-    session.safely(() => options.onTask?.(task))
+    safely(session.options, 'a task', () => options.onTask?.(task))
     // The first state is only a seed: the result, error or questions that its status implies may need a poll.
     const isSeed = task === first
     if (task.status === 'completed' || task.status === 'failed' || task.status === 'cancelled') {

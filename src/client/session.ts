@@ -1,4 +1,3 @@
-import { messageOf } from '../protocol/errors.ts'
 import type { JsonObject } from '../protocol/json.ts'
 import { METHODS } from '../protocol/methods.ts'
 import { Connection, unsent } from './connection.ts'
@@ -7,21 +6,14 @@ import { ConnectionError, ExpiredError, TransientError } from './errors.ts'
 import { Handshake } from './handshake.ts'
 import type { Routes } from './links/index.ts'
 import type { LinkFactory } from './links/link.ts'
+import { safely } from './listeners.ts'
 import type { ClientOptions, ClientState, RequestOptions, Transport } from './options.ts'
+import { type Invalidate, Subscriptions } from './subscriptions.ts'
 import { backoff, DEFAULT_TIMEOUT_MS, ignore, pause, scoped } from './waiting.ts'
 
 const MAX_RETRIES = 3
 /** A connection that lasted this long was healthy, so its end starts the backoff afresh. */
 const STEADY_MS = 10_000
-
-export interface SessionHooks {
-  /** Prepares a new connection, before any request uses it. */
-  prepare(connection: Connection): Promise<void>
-  /** Takes a notification about the server as a whole, and says whether it knew the method. */
-  announce(method: string, params: JsonObject): boolean
-  /** Notifications may have been lost, or the connection itself. */
-  interrupted(): void
-}
 
 /** Keeps a client connected: it replaces a lost connection on next use, and repeats what is safe to repeat. */
 export class Session {
@@ -29,8 +21,8 @@ export class Session {
   /** The connection in use, or the last one that was. */
   latest!: Connection
   readonly options: ClientOptions
+  readonly subscriptions: Subscriptions
   readonly #routes: Routes
-  readonly #hooks: SessionHooks
   readonly #handshake: Handshake
   readonly #closer = new AbortController()
   /** Every connection that still holds a process or a socket. */
@@ -42,10 +34,10 @@ export class Session {
   #failures = 0
   #notBefore = 0
 
-  constructor(routes: Routes, options: ClientOptions, hooks: SessionHooks) {
+  constructor(routes: Routes, options: ClientOptions, invalidate: Invalidate) {
     this.options = options
     this.#routes = routes
-    this.#hooks = hooks
+    this.subscriptions = new Subscriptions(this, invalidate)
     this.#handshake = new Handshake([...routes.links.keys()], (over) => this.#connection(over), options, this.closed)
   }
 
@@ -105,23 +97,6 @@ export class Session {
     this.#farewells.add(settled)
   }
 
-  diagnostic(text: string): void {
-    try {
-      this.options.onDiagnostic?.(text)
-    } catch {
-      // There is nowhere left to report this.
-    }
-  }
-
-  /** Runs a listener of the user's, whose failure must not become the connection's. */
-  safely(listener: () => void): void {
-    try {
-      listener()
-    } catch (error) {
-      this.diagnostic(`A listener threw: ${messageOf(error)}`)
-    }
-  }
-
   async close(): Promise<void> {
     const reason = 'The client is closed'
     this.#closer.abort(new ConnectionError(reason))
@@ -149,7 +124,7 @@ export class Session {
     try {
       this.#setState('connecting')
       const connection = await this.#handshake.connect()
-      await Promise.all([connection.askForLogs(connection.envelope.logLevel), this.#hooks.prepare(connection)])
+      await Promise.all([connection.askForLogs(connection.envelope.logLevel), this.subscriptions.prepare(connection)])
       this.closed.throwIfAborted()
       if (connection.lostTo) throw connection.lostTo
       this.#connectedAt = performance.now()
@@ -165,17 +140,15 @@ export class Session {
 
   #connection(transport: Transport): Connection {
     const connection = new Connection(this.#routes.links.get(transport) as LinkFactory, this.options, {
-      announce: this.#hooks.announce,
-      missed: this.#hooks.interrupted,
+      subscriptions: this.subscriptions,
       lost: (lost, error) => {
         if (lost !== this.#current) return
         this.#current = undefined
         if (performance.now() - this.#connectedAt > STEADY_MS) this.#failures = 0
-        this.#hooks.interrupted()
+        this.subscriptions.interrupted()
         this.#disconnected(error)
       },
       released: (released) => this.#open.delete(released),
-      diagnostic: (text) => this.diagnostic(text),
     })
     this.#open.add(connection)
     return connection
@@ -189,7 +162,7 @@ export class Session {
   #setState(state: ClientState, error?: Error): void {
     if (this.state === 'closed') return
     this.state = state
-    this.safely(() => this.options.onState?.(state, error))
+    safely(this.options, 'a change of state', () => this.options.onState?.(state, error))
   }
 }
 

@@ -3,6 +3,7 @@ import { isObject, type JsonObject } from '../protocol/json.ts'
 import type { ListKind, SubscriptionFilter } from '../protocol/types.ts'
 import type { Connection } from './connection.ts'
 import { AuthorizationError, ConnectionError } from './errors.ts'
+import { report, safely } from './listeners.ts'
 import type { Session } from './session.ts'
 import { backoff, ignore, settlesWithin } from './waiting.ts'
 
@@ -13,6 +14,9 @@ const PATIENCE_MS = 2000
 const STEADY_MS = 5000
 
 export type ResourceListener = (uri: string) => void
+
+/** Forgets what is kept of the methods that begin with `prefix`, or of all. */
+export type Invalidate = (prefix?: string) => void
 
 /** One thing to be told about: a resource, or with no `uri`, the lists. */
 interface Topic {
@@ -27,13 +31,13 @@ interface Topic {
 /** Keeps the server telling us of changes, in either era, across lost streams, sessions and processes. */
 export class Subscriptions {
   readonly #session: Session
-  readonly #invalidate: (what: ListKind | 'contents') => void
+  readonly #invalidate: Invalidate
   readonly #topics = new Map<string | undefined, Topic>()
   #timer: NodeJS.Timeout | undefined
   #failures = 0
   #lastRepair = 0
 
-  constructor(session: Session, invalidate: (what: ListKind | 'contents') => void) {
+  constructor(session: Session, invalidate: Invalidate) {
     this.#session = session
     this.#invalidate = invalidate
     if (session.options.onListChanged) this.#topics.set(undefined, { listeners: new Set() })
@@ -80,21 +84,25 @@ export class Subscriptions {
 
   /** Notifications may have been lost, or the connection itself. */
   interrupted(): void {
+    this.#invalidate()
     for (const topic of this.#topics.values()) this.#drop(topic)
     this.#repairSoon()
   }
 
   #listChanged(kind: ListKind): void {
     this.#invalidate(kind)
-    this.#session.safely(() => this.#session.options.onListChanged?.(kind))
+    const { options } = this.#session
+    safely(options, 'a list change', () => options.onListChanged?.(kind))
   }
 
   #updated(uri: string): void {
-    this.#invalidate('contents')
+    this.#invalidate('resources/read')
     // A server may report a part of the resource that was subscribed to.
     const exact = this.#topics.get(uri)
     const topics = exact ? [exact] : [...this.#topics.values()].filter((topic) => isPartOf(uri, topic.uri))
-    for (const { listeners } of topics) for (const listener of listeners) this.#session.safely(() => listener(uri))
+    for (const listener of topics.flatMap(({ listeners }) => [...listeners])) {
+      safely(this.#session.options, 'a resource change', () => listener(uri))
+    }
   }
 
   async #remove(topic: Topic, listener: ResourceListener): Promise<void> {
@@ -115,7 +123,7 @@ export class Subscriptions {
     const restore = (topic: Topic): Promise<void> =>
       this.#register(topic, connection).catch((error) => {
         if (!isFinal(error)) return
-        this.#session.diagnostic(`Cannot subscribe to ${topic.uri ?? 'list changes'}: ${messageOf(error)}`)
+        report(this.#session.options, `Cannot subscribe to ${topic.uri ?? 'list changes'}: ${messageOf(error)}`)
       })
     await Promise.all([...this.#topics.values()].map(restore))
   }

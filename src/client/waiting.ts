@@ -2,6 +2,8 @@
 import { TimeoutError } from './errors.ts'
 
 export const DEFAULT_TIMEOUT_MS = 60_000
+/** How long to wait for what is owed but not needed: the end of a stream, or the last messages before a close. */
+export const LINGER_MS = 1000
 /** Node fires a longer timer at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1
 
@@ -31,12 +33,12 @@ export function onAbort(signal: AbortSignal | undefined, listener: (reason: unkn
 export async function scoped<T>(
   signals: (AbortSignal | undefined)[],
   work: (signal: AbortSignal) => Promise<T>,
-  limit?: { timeoutMs: number; message: string },
+  limit?: { timeoutMs: number; message: string; option?: 'timeoutMs' | 'totalTimeoutMs' },
 ): Promise<T> {
   const controller = new AbortController()
   const abort = (reason: unknown): void => controller.abort(reason)
   const stops = signals.map((signal) => onAbort(signal, abort))
-  const timer = limit && setTimeout(() => abort(new TimeoutError(limit.message)), clamp(limit.timeoutMs))
+  const timer = limit && setTimeout(() => abort(new TimeoutError(limit.message, limit.option)), clamp(limit.timeoutMs))
   try {
     controller.signal.throwIfAborted()
     return await new Promise((resolve, reject) => {
@@ -90,6 +92,13 @@ export class Abortable {
   interrupt: (() => void) | undefined
   #reason: unknown
   #controller: AbortController | undefined
+
+  /** One that aborts with a short-lived signal. */
+  static following(signal: AbortSignal): Abortable {
+    const abortable = new Abortable()
+    onAbort(signal, (reason) => abortable.abort(reason))
+    return abortable
+  }
 
   get signal(): AbortSignal {
     this.#controller ??= new AbortController()

@@ -31,7 +31,9 @@ export function redactUrl(url: URL | string): string {
 export function describeNetworkError(error: unknown, url: URL | string): string {
   const { code = '', message } = rootCause(error)
   const shown = redactUrl(url)
-  const text = (String(message ?? error).split('\n')[0] as string).replaceAll(String(url), shown)
+  const [line = ''] = String(message ?? error).split('\n')
+  // Node quotes a proxy's URL whole, with its password.
+  const text = line.replaceAll(String(url), shown).replace(/(?<=:\/\/)[^\s/]*@/g, '')
   const cause = text.includes(code) ? text : `${text} (${code})`.trim()
   const remedy = REMEDIES.find(([pattern]) => pattern.test(code))?.[1]
   return [`Could not reach ${shown}: ${cause}.`, remedy, proxyNote(url)].filter(Boolean).join(' ')

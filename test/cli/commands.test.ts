@@ -2,6 +2,7 @@ import assert from 'node:assert/strict'
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, test } from 'node:test'
+import { scripted } from '../client/support.ts'
 import { browser, startProvider } from '../oauth/provider.ts'
 import { ferrule, freePort, ROOT, run, script, start, tempDir, until } from '../support/processes.ts'
 
@@ -160,6 +161,32 @@ describe('ferrule', { concurrency: 2 }, () => {
     assert.equal(stdout, 'hunter22\n')
     assert.match(stderr, /→ .*tools\/call.*"apiKey":"\*\*\*"/)
     assert.doesNotMatch(stderr, /hunter22|swordfish/)
+  })
+
+  test("the trace masks the server's stderr, and a secret member's value wherever it comes again", async (t) => {
+    const talker = ['--', process.execPath, '-e', 'console.error("key:", process.env.API_KEY)']
+    const { stderr } = await cli(t, 'tools --trace -e API_KEY=hunter22', talker)
+    assert.match(stderr, /node: key: \*{3}/)
+    assert.doesNotMatch(stderr, /hunter22/)
+    const contents = [{ uri: 'a:b', text: 'It is swordfish', password: 'swordfish' }]
+    const { url } = await scripted(t, 'modern', (x) => x.method === 'resources/read' && x.result({ contents }))
+    assert.match((await cli(t, `read a:b --trace -s ${url}`)).stderr, /"It is \*{3}"/)
+  })
+
+  test('members that an encoder wrote as null count as absent', async (t) => {
+    const results = {
+      'a:text': { contents: [{ text: 'plain', blob: null }] },
+      'a:blob': { contents: [{ text: null, blob: btoa('bytes') }] },
+      'prompts/list': { prompts: [{ name: 'p', arguments: null }] },
+      'prompts/get': { messages: [{ role: 'user', content: { type: 'text', text: 'Hi' } }] },
+    }
+    const { url } = await scripted(t, 'modern', (x) => {
+      const result = results[x.params.uri ?? x.method]
+      return result && x.result(result)
+    })
+    const lines = ['read a:text', 'read a:blob', 'prompt p']
+    const printed = await Promise.all(lines.map((line) => succeeds(cli(t, `${line} -s ${url}`))))
+    assert.deepEqual(printed, ['plain', 'bytes', 'Hi\n'])
   })
 
   test('resources and read', async (t) => {

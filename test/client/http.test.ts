@@ -109,7 +109,7 @@ for (const [carrier, extra] of Object.entries({ 'node:http': {}, fetch: { fetch 
 
     test("the user's headers are sent, but cannot displace the protocol's", async (t) => {
       const { client, seen } = await start(t, 'modern', undefined, { headers: { 'X-Key': 'k', Accept: 'text/html' } })
-      await client.readResource('x://测试')
+      await client.request('resources/read', { uri: 'x://测试' })
       const { headers } = seen.at(-1)
       assert.equal(headers['x-key'], 'k')
       assert.equal(headers.accept, 'application/json, text/event-stream')
@@ -230,6 +230,27 @@ for (const [carrier, extra] of Object.entries({ 'node:http': {}, fetch: { fetch 
       await until(() => seen.at(-1).response.destroyed)
     })
 
+    test('a notification that is never taken, or never finished, holds no socket', async (t) => {
+      const script = ({ method, response }) =>
+        method === 'notifications/open' ? response.writeHead(202).write(' ') : method === 'notifications/silent'
+      const { client, seen } = await start(t, 'modern', script, { timeoutMs: 2000 })
+      await client.notify('notifications/open')
+      await assert.rejects(client.notify('notifications/silent'), /did not accept notifications\/silent/)
+      await until(() => seen.slice(-2).every(({ response }) => response.destroyed))
+    })
+
+    test('credentials that a refusal quotes are masked', async (t) => {
+      const script = (x) => isCall(x) && x.send(403, `No: ${x.headers.authorization}, ${x.headers['x-key']}, ${x.url}`)
+      const { url } = await scripted(t, 'modern', script)
+      const secrets = {
+        url: `${url}?k=a%2Fsecret`,
+        headers: { 'X-Key': 'hunter22' },
+        auth: { token: async () => 'token1' },
+      }
+      const client = await open(t, { ...secrets, ...extra })
+      await assert.rejects(client.callTool('a'), /No: Bearer \*{3}, \*{3}, \/mcp\?k=\*{3}$/)
+    })
+
     test('a challenge is answered with the clock stopped, at most three times', async (t) => {
       const refusals = []
       let token
@@ -322,6 +343,13 @@ describe('healing', { concurrency: 4 }, () => {
     const { url, count } = await scripted(t, 'legacy', (x) => isCall(x) && x.send(404))
     await assert.rejects((await open(t, { url })).callTool('a'), mayHaveRun(false, /404/))
     assert.equal(count('tools/call'), 2)
+  })
+
+  test('a stream that asks to be resumed at once is not polled in a tight loop', async (t) => {
+    const script = (x) => (isCall(x) || x.headers['last-event-id']) && x.stream('id: 1\nretry: 0\ndata:\n\n').end()
+    const { url, count } = await scripted(t, 'legacy', script)
+    await assert.rejects((await open(t, { url })).callTool('a', {}, { timeoutMs: 500 }), /timed out/)
+    assert.ok(count('GET') < 20)
   })
 
   test('a 404 on the optional stream does not end the session', async (t) => {

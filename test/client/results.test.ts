@@ -87,6 +87,40 @@ test('structured content is checked against the schema that the server has now',
   assert.match(client.diagnostics.at(-1), /"unusable" are not checked/)
 })
 
+test('structured content is checked with no listing by the caller, and a failed listing costs no result', async (t) => {
+  let list = { tools: [{ name: 'a', inputSchema: object, outputSchema: { type: 'integer' } }] }
+  const methods = { 'tools/list': () => list, 'tools/call': (params) => params.arguments }
+  const { client, count } = await start(t, methods)
+  await client.callTool('plain', say('text'))
+  assert.equal(count('tools/list'), 0)
+  await Promise.all(['a', 'a', 'unlisted'].map((name) => client.callTool(name, { structuredContent: 1 })))
+  assert.equal(count('tools/list'), 1)
+  await assert.rejects((await start(t, methods)).client.callTool('a', { structuredContent: 'x' }), InvalidResultError)
+  list = 400
+  const other = (await start(t, methods)).client
+  assert.equal((await other.callTool('a', { structuredContent: 'x' })).structuredContent, 'x')
+  assert.match(other.diagnostics[0], /Results are not checked/)
+})
+
+test('a result of the wrong shape is refused, with the result', async (t) => {
+  const { client } = await start(t, { 'tools/call': () => ({ content: [null] }) })
+  await assert.rejects(client.callTool('a'), { name: 'InvalidResultError', result: { content: [null] } })
+  await assert.rejects(client.readResource('a:b'), /"contents"/)
+  await assert.rejects(client.getPrompt('a'), /"messages"/)
+})
+
+test('a question that needs an undeclared capability reaches no handler', async (t) => {
+  const questions = {
+    url: { method: 'elicitation/create', params: { mode: 'url', url: 'https://a.example', message: '' } },
+    tools: { method: 'sampling/createMessage', params: { messages: [], maxTokens: 1, tools: [] } },
+  }
+  const call = ({ name }) => ({ resultType: 'input_required', inputRequests: { q: questions[name] } })
+  const options = { onElicit: assert.fail, onSample: assert.fail, capabilities: { elicitation: {} } }
+  const { client } = await start(t, { 'tools/call': call }, options)
+  await assert.rejects(client.callTool('url'), { code: -32602, message: /elicitation\.url/ })
+  await assert.rejects(client.callTool('tools'), { code: -32602, message: /sampling\.tools/ })
+})
+
 test("a cached result is the caller's own, expires, and stays with its credentials", async (t) => {
   let token = 'ada'
   let reads = 0

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, test } from 'node:test'
 import { ConnectionError, connect, TimeoutError } from 'ferrule/client'
-import { ROOT, script, start, tempDir, until } from '../support/processes.ts'
+import { ROOT, run, script, start, tempDir, until } from '../support/processes.ts'
 import { isAlive, open, textOf } from './support.ts'
 
 function imperfect(t, ...quirks) {
@@ -52,6 +52,29 @@ describe('era detection', { concurrency: 3 }, () => {
     await assert.rejects(connect({}), /needs a command, a url or a server/)
   })
 
+  test('so does one that Node refuses to start, with no secret in the reason', async (t) => {
+    await assert.rejects(connect({ ...imperfect(t), cwd: process.execPath }), /working folder/)
+    await assert.rejects(connect({ ...imperfect(t), env: { KEY: 'hunter22\0' } }), /a variable holds a NUL character$/)
+    const { command, args, env } = script('test/client/fixtures/crowded.ts')
+    const host = { command: '/bin/sh', args: ['-c', 'ulimit -n 256; exec "$@"', '-', command, ...args], env }
+    const { code, stdout } = await run(t, host)
+    assert.match(stdout, /^Cannot start .* too many files are open/)
+    assert.equal(code, 0)
+  })
+
+  test("a dead or silent server's stderr is quoted without its credentials", async () => {
+    const talk = 'console.error(process.env.API_KEY, process.argv[2], "db://ada:hunter22@host")'
+    const server = (rest) => ({
+      command: process.execPath,
+      args: ['-e', `${talk}; ${rest}`, '--', '--token', 'swordfish'],
+      env: { API_KEY: 'sk-12345' },
+    })
+    const masked = /\*{3} \*{3} db:\/\/ada:\*{3}@host/
+    const onStderr = () => assert.fail('a bug in the listener')
+    await assert.rejects(connect({ ...server(''), onStderr }), masked)
+    await assert.rejects(connect({ ...server('process.stdin.resume()'), era: 'legacy', timeoutMs: 3000 }), masked)
+  })
+
   test('a silent server times out, and an aborted connect leaves no process', async (t) => {
     const silent = { command: process.execPath, args: ['-e', 'setInterval(() => {}, 1000)'] }
     await assert.rejects(connect({ ...silent, timeoutMs: 100 }), TimeoutError)
@@ -90,6 +113,7 @@ describe('framing', { concurrency: 3 }, () => {
       assert.equal(other.value, pid)
     }
     await assert.rejects(call(client, 'malformed'), /malformed response/)
+    await assert.rejects(call(client, 'bare'), /malformed response/)
     assert.equal(await call(client, 'pid'), pid)
   })
 
@@ -104,6 +128,8 @@ describe('framing', { concurrency: 3 }, () => {
     await call(client, 'pid')
     assert.deepEqual(seen, [1])
     assert.deepEqual(client.diagnostics, ['The handler of notifications/progress threw: a bug in the listener'])
+    await client.callTool('burst', {}, { onProgress: async () => assert.fail('a later bug') })
+    await until(() => client.diagnostics[1]?.endsWith('a later bug'))
   })
 
   test('an answer that came while this process was busy is not a timeout', async (t) => {

@@ -2,12 +2,13 @@
 import type { Client } from '../../client/client.ts'
 import type { ServerEntry } from '../../client/config/index.ts'
 import { collect } from '../../client/lists.ts'
+import type { DiagnosticKind } from '../../client/options.ts'
 import { messageOf } from '../../protocol/errors.ts'
 import { isObject, type JsonObject } from '../../protocol/json.ts'
 import { eraOf } from '../../protocol/revisions.ts'
 import type { Implementation, Tool } from '../../protocol/types.ts'
 import { UriTemplate } from '../../protocol/uri-template.ts'
-import { showStatus } from '../output.ts'
+import { explain, showStatus } from '../output.ts'
 import type { Session } from '../session.ts'
 import { checkDefinition, costOf } from './definitions.ts'
 import { type Dialects, findDialects } from './dialects.ts'
@@ -17,7 +18,6 @@ import { checkLikeness } from './likeness.ts'
 const SLOW_START_MS = 5000
 const MAX_TOOLS = 128
 const LARGE_LIST_TOKENS = 20_000
-const NOISE = /^Skipped output that is not JSON-RPC: /
 
 type Listed = JsonObject & { name: string }
 
@@ -39,8 +39,9 @@ export async function inspect(session: Session, entry: ServerEntry): Promise<Rep
   // Any question to the user comes before the clock starts.
   await entry.resolve()
   showStatus(`Connecting to ${entry.name}…`)
-  const diagnostics = new Set<string>()
-  const onDiagnostic = (text: string): unknown => diagnostics.size < 100 && diagnostics.add(text)
+  const diagnostics = new Map<string, DiagnosticKind>()
+  const onDiagnostic = (text: string, kind: DiagnosticKind = 'server'): unknown =>
+    diagnostics.size < 100 && diagnostics.set(text, kind)
   const started = performance.now()
   const client = await session.open(entry, { onDiagnostic })
   const startupMs = Math.round(performance.now() - started)
@@ -72,7 +73,7 @@ async function listAll(
   const attempt = <Item>(method: string, list: Promise<Item[]>): Promise<Item[]> =>
     list.catch((cause) => {
       findings.push(
-        error('list', `${method} failed: ${messageOf(cause)}`, 'Answer it, or do not declare the capability.'),
+        error('list', `${method} failed: ${explain(cause)}`, 'Answer it, or do not declare the capability.'),
       )
       return []
     })
@@ -108,16 +109,12 @@ async function listAll(
   return { tools, counts: { resources: resources.length + templates.length, prompts: prompts.length }, findings }
 }
 
-function* checkDiagnostics(diagnostics: string[]): Iterable<Finding> {
-  const noise = diagnostics.find((text) => NOISE.test(text))?.replace(NOISE, '')
+function* checkDiagnostics(diagnostics: [text: string, kind: DiagnosticKind][]): Iterable<Finding> {
+  const [noise] = diagnostics.find(([, kind]) => kind === 'noise') ?? []
   if (noise) {
-    yield error(
-      'noise',
-      `It writes text that is not JSON-RPC, such as: ${noise}`,
-      'Keep stdout for messages, and log to stderr (console.error, print(file=sys.stderr)).',
-    )
+    yield error('noise', noise, 'Keep stdout for messages, and log to stderr (console.error, print(file=sys.stderr)).')
   }
-  for (const text of diagnostics.filter((each) => !NOISE.test(each))) {
+  for (const [text] of diagnostics.filter(([, kind]) => kind !== 'noise')) {
     yield error('protocol', `${text}.`, 'Correct what it sends; other clients fail on this.')
   }
 }

@@ -48,5 +48,5 @@ export async function run(args: string[]): Promise<number> {
 }
 
 function hasContent(result: unknown): result is CallToolResult {
-  return isObject(result) && Array.isArray(result.content)
+  return isObject(result) && Array.isArray(result.content) && result.content.every(isObject)
 }

@@ -44,7 +44,8 @@ export async function run(args: string[]): Promise<number> {
   return EXIT.ok
 }
 
-function schemaOf({ arguments: list = [] }: Prompt): JsonObject {
+function schemaOf(prompt: Prompt): JsonObject {
+  const list = prompt.arguments ?? []
   return {
     properties: Object.fromEntries(list.map(({ name }) => [name, { type: 'string' }])),
     required: list.filter(({ required }) => required).map(({ name }) => name),

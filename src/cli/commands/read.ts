@@ -6,7 +6,7 @@ import { parse } from '../args.ts'
 import { SERVER_HELP, SERVER_OPTIONS } from '../choose.ts'
 import { EXIT, UsageError } from '../exit.ts'
 import { printJson } from '../output.ts'
-import { CONTENT_HELP, CONTENT_OPTIONS, printText, saveBinary, textOf, watching } from '../render.ts'
+import { binaryOf, CONTENT_HELP, CONTENT_OPTIONS, printText, saveBinary, textOf, watching } from '../render.ts'
 import { type Session, withSession } from '../session.ts'
 import { didYouMean } from '../suggest.ts'
 
@@ -25,12 +25,12 @@ export async function run(args: string[]): Promise<number> {
   if (!uri) throw new UsageError('Name a resource: ferrule read URI. "ferrule resources" lists them.')
 
   const result = await withSession(parsed, (session) => read(session, uri))
-  const [only, ...others] = result.contents
-  if (only && others.length === 0 && !json && !save && !process.stdout.isTTY) {
-    process.stdout.write('blob' in only ? Buffer.from(only.blob, 'base64') : only.text)
+  const blocks = result.contents.map((resource): ContentBlock => ({ type: 'resource', resource }))
+  const [only, other] = blocks
+  if (only && !other && !json && !save && !process.stdout.isTTY) {
+    process.stdout.write(textOf(only) ?? Buffer.from(binaryOf(only)?.data ?? '', 'base64'))
     return EXIT.ok
   }
-  const blocks = result.contents.map((resource): ContentBlock => ({ type: 'resource', resource }))
   if (json) printJson(result)
   else blocks.flatMap((block) => textOf(block) ?? []).forEach(printText)
   if (save || !json) await saveBinary(blocks, uri, save)

@@ -1,9 +1,8 @@
 import type { ServerEntry } from '../../client/config/index.ts'
-import { messageOf } from '../../protocol/errors.ts'
 import { parse } from '../args.ts'
 import { canAsk, chooseServers, SERVER_HELP, SERVER_OPTIONS } from '../choose.ts'
 import { EXIT, exitCodeOf } from '../exit.ts'
-import { columns, note, out, plural, print, printJson, safe, safeLine } from '../output.ts'
+import { columns, explain, note, out, plural, print, printJson, safe, safeLine } from '../output.ts'
 import { type Session, withSession } from '../session.ts'
 
 export const help = `Usage: ferrule servers [OPTIONS]
@@ -70,7 +69,7 @@ async function statusOf(entry: ServerEntry, session: Session | undefined): Promi
   } catch (error) {
     const code = exitCodeOf(error)
     const state = code === EXIT.usage ? 'invalid' : code === EXIT.authorization ? 'unauthorized' : 'failed'
-    return { state: (await entry.needsApproval()) ? 'unapproved' : state, error: messageOf(error) }
+    return { state: (await entry.needsApproval()) ? 'unapproved' : state, error: explain(error) }
   }
 }
 

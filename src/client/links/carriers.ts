@@ -1,11 +1,12 @@
 // One HTTP exchange, over node:http or a given fetch.
 import type { Agent, ClientRequest, IncomingMessage, RequestOptions } from 'node:http'
 import type { Socket } from 'node:net'
-import { urlToHttpOptions } from 'node:url'
 import { describeNetworkError } from '../../system/network.ts'
 import { TransientError } from '../errors.ts'
 import type { FetchResponse, HttpTarget } from '../options.ts'
 import { type Abortable, ignore } from '../waiting.ts'
+
+const { urlToHttpOptions } = process.getBuiltinModule('node:url')
 
 export interface HttpRequest {
   method: 'GET' | 'POST' | 'DELETE'
@@ -27,12 +28,15 @@ export interface Carrier {
   close(): void
 }
 
-/** Below the 5 s after which common servers drop an idle socket, so that we do not write to one as it closes. */
-const IDLE_SOCKET_MS = 4000
+/** Servers drop an idle socket after as little as 2 s, unannounced, and a request written as it closes is in doubt. */
+const IDLE_SOCKET_MS = 1500
 const NEVER_CONNECTED = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT']
 
 function networkError(cause: unknown, url: URL, mayHaveRun: boolean): TransientError {
-  return new TransientError(describeNetworkError(cause, url), { cause, mayHaveRun })
+  const message = describeNetworkError(cause, url)
+  // Node's error for a refused tunnel quotes the proxy's password.
+  const isQuotable = (cause as NodeJS.ErrnoException | undefined)?.code !== 'ERR_PROXY_TUNNEL'
+  return new TransientError(message, { cause: isQuotable ? cause : undefined, mayHaveRun })
 }
 
 /** A carrier for one origin, with its own pool of sockets. */
@@ -42,7 +46,9 @@ export function nodeCarrier(origin: URL): Carrier {
     origin.protocol === 'https:' ? process.getBuiltinModule('node:https') : process.getBuiltinModule('node:http')
   // The global agent's options hold Node's own proxy settings, and any certificates that the host has added.
   const inherited = (http.globalAgent as Agent & { options?: object }).options
-  const agent = new http.Agent({ ...inherited, keepAlive: true, timeout: IDLE_SOCKET_MS })
+  // The agent's own timeout would also be all the time that a proxy gets to open a tunnel.
+  const agent = new http.Agent({ ...inherited, keepAlive: true, timeout: undefined })
+  agent.on('free', (socket: Socket) => socket.setTimeout(IDLE_SOCKET_MS))
   const targets = new WeakMap<URL, RequestOptions>()
   const send: Carrier['send'] = (url, request, abortable) =>
     new Promise((resolve, reject) => {
@@ -111,6 +117,9 @@ function nodeResponse(incoming: IncomingMessage, url: URL, abortable: Abortable)
 export function fetchCarrier(fetch: NonNullable<HttpTarget['fetch']>): Carrier {
   return {
     async send(url, request, abortable) {
+      // As in `whenUsable`, a pool gets the chance to notice the sockets that were closed while we were busy.
+      await new Promise((resolve) => setImmediate(setImmediate, resolve))
+      if (abortable.aborted) throw abortable.signal.reason
       try {
         const response = await fetch(url.href, { ...request, redirect: 'manual', signal: abortable.signal })
         return fetchResponse(response, url, abortable)

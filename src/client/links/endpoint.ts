@@ -4,7 +4,8 @@ import { type SseEvent, SseParser } from '../../protocol/sse.ts'
 import { redactUrl } from '../../system/network.ts'
 import { AuthorizationError, ConnectionError, excerpt, TransientError, tooLarge } from '../errors.ts'
 import type { ClientOptions, HttpTarget } from '../options.ts'
-import { Abortable, ignore, pause } from '../waiting.ts'
+import { mask, secretsOf } from '../secrets.ts'
+import { type Abortable, ignore, LINGER_MS, pause, settlesWithin } from '../waiting.ts'
 import type { Carrier, HttpRequest, HttpResponse } from './carriers.ts'
 
 const MAX_REDIRECTS = 5
@@ -29,7 +30,7 @@ export class Endpoint {
   readonly #carrier: Carrier
   readonly #headers: Record<string, string>
   readonly #maxBytes: number
-  readonly #running = new Set<Abortable>()
+  #lastToken: string | undefined
 
   constructor(url: URL, target: HttpTarget & ClientOptions, carrier: Carrier) {
     this.url = url
@@ -42,26 +43,13 @@ export class Endpoint {
     }
   }
 
-  /** Runs `work`, which `abortAll` can interrupt. */
-  async run<T>(work: (abortable: Abortable) => Promise<T>, abortable = new Abortable()): Promise<T> {
-    this.#running.add(abortable)
-    try {
-      return await work(abortable)
-    } finally {
-      this.#running.delete(abortable)
-    }
-  }
-
-  abortAll(): void {
-    for (const abortable of this.#running) abortable.abort()
-  }
-
   /** Sends a request, through redirects, challenges and `Retry-After`. Other statuses are the caller's to judge. */
   async send(url: URL, request: HttpRequest, abortable: Abortable, hold?: Hold): Promise<HttpResponse> {
     const { auth } = this.#target
     for (let redirects = 0, challenges = 0, waits = 0; ; ) {
       const headers = { ...this.#headers, ...request.headers }
       const token = auth && (await auth.token(this.url))
+      this.#lastToken = token
       if (token) headers.authorization = `Bearer ${token}`
       const response = await this.#carrier.send(url, { method: request.method, headers, body: request.body }, abortable)
       const { status } = response
@@ -74,6 +62,11 @@ export class Endpoint {
           throw new AuthorizationError(`${this.#describe(status, body)}${remedy}`)
         }
         await hold(auth.challenge(this.url, { status, wwwAuthenticate, token }, abortable.signal))
+      } else if (status === 407) {
+        await this.text(response).catch(ignore)
+        throw new AuthorizationError(
+          'The proxy wants credentials (HTTP 407); put them in its URL, as USER:PASSWORD@HOST',
+        )
       } else if (status >= 300 && status < 400 && response.header('location')) {
         await this.text(response).catch(ignore)
         url = this.#redirect(url, request, response, ++redirects)
@@ -84,6 +77,21 @@ export class Endpoint {
         return response
       }
     }
+  }
+
+  /** Sends a request that is owed only a status. If that is a refusal, it comes back with its body. */
+  async deliver(
+    url: URL,
+    request: HttpRequest,
+    abortable: Abortable,
+    hold?: Hold,
+  ): Promise<[status: number, body: string] | undefined> {
+    const response = await this.send(url, request, abortable, hold)
+    const body = this.text(response)
+    if (response.status >= 300) return [response.status, await body]
+    // Some servers leave an empty stream open after the status.
+    void settlesWithin(body, LINGER_MS).then((ended) => ended || abortable.interrupt?.())
+    return undefined
   }
 
   /** The whole body, without a BOM. */
@@ -119,7 +127,8 @@ export class Endpoint {
   }
 
   #describe(status: number, body: string): string {
-    const detail = excerpt(reasonIn(body)) || (status < 300 ? 'no MCP message' : '')
+    const secrets = [...secretsOf(this.#target), this.#lastToken ?? '']
+    const detail = excerpt(mask(reasonIn(body), secrets)) || (status < 300 ? 'no MCP message' : '')
     return `${redactUrl(this.url)} answered HTTP ${status}${detail && `: ${detail}`}`
   }
 
@@ -130,7 +139,9 @@ export class Endpoint {
     const followed = to?.origin === from.origin && (method === 'GET' || status === 307 || status === 308)
     if (to && followed && count <= MAX_REDIRECTS) return to
     const where = followed ? 'in a loop' : `to ${to ? redactUrl(to) : 'no valid URL'}; if you trust that, connect to it`
-    throw new ConnectionError(`${redactUrl(from)} redirects (HTTP ${status}) ${where}`, { status, mayHaveRun: false })
+    // 303 points to the outcome of a request that was carried out.
+    const mayHaveRun = status === 303
+    throw new ConnectionError(`${redactUrl(from)} redirects (HTTP ${status}) ${where}`, { status, mayHaveRun })
   }
 }
 

@@ -9,15 +9,14 @@ import { decode } from '../../protocol/jsonrpc.ts'
 import { METHODS } from '../../protocol/methods.ts'
 import { MODERN_REVISION, type Revision } from '../../protocol/revisions.ts'
 import { redactUrl } from '../../system/network.ts'
+import type { Call } from '../call.ts'
 import { ConnectionError, ExpiredError, TransientError } from '../errors.ts'
-import { Abortable, backoff, ignore, pause, settlesWithin } from '../waiting.ts'
-import type { HttpResponse } from './carriers.ts'
-import { type Endpoint, type Hold, isEventStream, type StreamPosition } from './endpoint.ts'
-import type { Link, LinkEvents, Outgoing } from './link.ts'
+import { Abortable, backoff, ignore, LINGER_MS, pause, settlesWithin } from '../waiting.ts'
+import type { HttpRequest, HttpResponse } from './carriers.ts'
+import { type Endpoint, isEventStream, type StreamPosition } from './endpoint.ts'
+import type { Link, LinkEvents } from './link.ts'
 
 const MODERN_ERRORS = [HEADER_MISMATCH, MISSING_CLIENT_CAPABILITY, UNSUPPORTED_PROTOCOL_VERSION]
-/** How long a stream may stay open after its response, and how long `close` waits for its last messages. */
-const LINGER_MS = 1000
 const MAX_RESUME_FAILURES = 3
 /** A stream that lasted this long was healthy, so its end starts the backoff afresh. */
 const STEADY_MS = 5000
@@ -27,8 +26,6 @@ export class HttpLink implements Link {
   readonly transport = 'http'
   readonly #endpoint: Endpoint
   readonly #events: LinkEvents
-  readonly #requests = new Map<number, Abortable>()
-  readonly #sending = new Set<Promise<void>>()
   #sessionId: string | undefined
   #revision: Revision | undefined
   #expired = false
@@ -40,32 +37,19 @@ export class HttpLink implements Link {
     this.#events = events
   }
 
-  async request(text: string, request: Outgoing): Promise<void> {
-    const abortable = new Abortable()
-    this.#requests.set(request.id, abortable)
-    try {
-      await this.#exchange(text, request, abortable)
-    } catch (error) {
-      this.#events.failed(request.id, error)
-    } finally {
-      this.#requests.delete(request.id)
-    }
+  request(text: string, call: Call): void {
+    this.#exchange(text, call).catch((error) => this.#events.failed(call.id, error))
   }
 
-  send(text: string, revision?: Revision, method?: string): Promise<void> {
-    const sending = this.#endpoint.run(async (abortable) => {
-      const response = await this.#post(text, this.#headers(revision, method), abortable, (login) => login)
-      const body = this.#endpoint.text(response)
-      if (response.status >= 300) throw this.#refusal(response.status, await body)
-      // The status is all that is owed, and some servers leave an empty stream open after it.
-      body.catch(ignore)
-    })
-    this.#sending.add(sending)
-    return sending.finally(() => this.#sending.delete(sending))
-  }
-
-  abandon(id: number): void {
-    this.#requests.get(id)?.abort()
+  async send(text: string, signal: AbortSignal, revision: Revision, method?: string): Promise<void> {
+    const request = this.#post(text, revision, method)
+    const refused = await this.#endpoint.deliver(
+      this.#endpoint.url,
+      request,
+      Abortable.following(signal),
+      (login) => login,
+    )
+    if (refused) throw this.#refusal(...refused)
   }
 
   listen(revision: Revision): Promise<void> {
@@ -76,16 +60,11 @@ export class HttpLink implements Link {
 
   async close(): Promise<void> {
     this.#listener.abort()
-    for (const abortable of this.#requests.values()) abortable.abort()
-    await settlesWithin(Promise.allSettled(this.#sending), LINGER_MS)
-    if (this.#sessionId !== undefined && !this.#expired) {
-      const request = { method: 'DELETE', headers: this.#headers(this.#revision) } as const
-      const ending = this.#endpoint.run(async (abortable) =>
-        this.#endpoint.text(await this.#endpoint.send(this.#endpoint.url, request, abortable)),
-      )
-      await settlesWithin(ending, LINGER_MS)
-    }
-    this.#endpoint.abortAll()
+    if (this.#sessionId === undefined || this.#expired) return
+    const ending = new Abortable()
+    const request = { method: 'DELETE', headers: this.#headers(this.#revision) } as const
+    await settlesWithin(this.#endpoint.deliver(this.#endpoint.url, request, ending), LINGER_MS)
+    ending.abort()
   }
 
   #headers(revision: Revision | undefined, method?: string): Record<string, string> {
@@ -96,31 +75,34 @@ export class HttpLink implements Link {
     return headers
   }
 
-  #post(body: string, headers: Record<string, string>, abortable: Abortable, hold: Hold): Promise<HttpResponse> {
+  #post(body: string, revision: Revision | undefined, method?: string): HttpRequest {
+    const headers = this.#headers(revision, method)
     headers['content-type'] = 'application/json'
-    return this.#endpoint.send(this.#endpoint.url, { method: 'POST', headers, body }, abortable, hold)
+    return { method: 'POST', headers, body }
   }
 
-  async #exchange(text: string, request: Outgoing, abortable: Abortable): Promise<void> {
-    const { id, method, params, revision } = request
-    const headers = this.#headers(revision, method)
+  async #exchange(text: string, call: Call): Promise<void> {
+    const { id, method, params, revision } = call
+    const request = this.#post(text, revision, method)
     if (revision === MODERN_REVISION) {
       const name = params?.[METHODS.get(method)?.nameField ?? '']
-      if (typeof name === 'string') headers['mcp-name'] = encodeHeaderValue(name)
-      Object.assign(headers, request.headers)
+      if (typeof name === 'string') request.headers['mcp-name'] = encodeHeaderValue(name)
+      Object.assign(request.headers, call.headers)
     }
-    const response = await this.#post(text, headers, abortable, (login) => this.#events.hold(id, login))
+    const response = await this.#endpoint.send(this.#endpoint.url, request, call, (login) =>
+      this.#events.hold(id, login),
+    )
     const { status } = response
     if (method === 'initialize' && status < 300) this.#sessionId = response.header('mcp-session-id')
-    if (isEventStream(response)) return this.#follow(response, request, abortable)
+    if (isEventStream(response)) return this.#follow(response, call)
     const body = await this.#endpoint.text(response)
-    if (status >= 300) throw this.#refusal(status, body, request)
+    if (status >= 300) throw this.#refusal(status, body, call)
     this.#events.message(body, id)
     if (this.#events.isWaiting(id)) throw this.#endpoint.failure(status, body)
   }
 
   /** What an error status means: the server's own JSON-RPC error, the end of our welcome, or a plain failure. */
-  #refusal(status: number, body: string, request?: Outgoing): Error {
+  #refusal(status: number, body: string, request?: Call): Error {
     const decoded = decode(body)
     const reply = !Array.isArray(decoded) && decoded.kind === 'response' ? decoded.message : undefined
     const error = reply?.error
@@ -145,17 +127,18 @@ export class HttpLink implements Link {
   }
 
   /** Reads a request's own stream up to the response. A legacy stream with event ids is resumed when it breaks. */
-  async #follow(first: HttpResponse, { id, revision }: Outgoing, abortable: Abortable): Promise<void> {
+  async #follow(first: HttpResponse, call: Call): Promise<void> {
+    const { id, revision } = call
     const position: StreamPosition = {}
     let linger: NodeJS.Timeout | undefined
     const read = (response: HttpResponse): Promise<void> =>
       this.#endpoint.events(response, position, ({ event, data }) => {
         if (event === 'endpoint') throw new ConnectionError('The server speaks the SSE transport', { status: 200 })
         if (event === 'message') this.#events.message(data, id)
-        if (!this.#events.isWaiting(id)) linger ??= setTimeout(() => abortable.abort(), LINGER_MS)
+        if (!this.#events.isWaiting(id)) linger ??= setTimeout(() => call.abort(), LINGER_MS)
       })
     const resume = async (): Promise<void> => {
-      const response = await this.#get(revision, position, abortable)
+      const response = await this.#get(revision, position, call)
       failures = 0
       await read(response)
     }
@@ -170,7 +153,7 @@ export class HttpLink implements Link {
         const Failure = !cause || cause instanceof TransientError ? TransientError : ConnectionError
         throw new Failure(cause ? `${message}: ${cause.message}` : message, { cause })
       }
-      await pause(position.retryMs ?? backoff(failures), abortable.signal)
+      await pause(Math.max(position.retryMs ?? 0, backoff(failures)), call.signal)
     }
   }
 

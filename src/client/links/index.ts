@@ -37,11 +37,11 @@ async function httpRoutes(target: HttpTarget & ClientOptions): Promise<Routes> {
     import('./sse.ts'),
   ])
   const carrier = target.fetch ? fetchCarrier(target.fetch) : nodeCarrier(url)
+  const endpoint = new Endpoint(url, target, carrier)
   const links: Routes['links'] = new Map()
-  if (target.transport !== 'sse')
-    links.set('http', (events) => new HttpLink(new Endpoint(url, target, carrier), events))
+  if (target.transport !== 'sse') links.set('http', (events) => new HttpLink(endpoint, events))
   if (target.transport !== 'http' && target.era !== 'modern') {
-    links.set('sse', (events) => new SseLink(new Endpoint(url, target, carrier), events, target.messageUrl))
+    links.set('sse', (events) => new SseLink(endpoint, events, target.messageUrl))
   }
   return { links, close: carrier.close }
 }

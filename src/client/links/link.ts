@@ -1,28 +1,17 @@
-import type { JsonObject } from '../../protocol/json.ts'
 import type { RequestId } from '../../protocol/jsonrpc.ts'
 import type { Revision } from '../../protocol/revisions.ts'
+import type { Call } from '../call.ts'
 import type { Transport } from '../options.ts'
-
-/** What a link may need to know of a request, besides its text. Ids count up from 1. */
-export interface Outgoing {
-  id: number
-  method: string
-  params: JsonObject | undefined
-  /** Undefined for `initialize`. */
-  revision: Revision | undefined
-  /** `Mcp-Param-*` headers. */
-  headers: Record<string, string> | undefined
-}
 
 /** Carries message text to one server and back. It knows nothing of eras beyond what its transport requires. */
 export interface Link {
   readonly transport: Transport
   /** Sends a request. The answer comes to `events.message`, or the reason for none to `events.failed`. */
-  request(text: string, request: Outgoing): void
-  /** Sends a notification or a response. */
-  send(text: string, revision?: Revision, method?: string): Promise<void>
-  /** Hangs up on a request that has a stream of its own. */
-  abandon?(id: number): void
+  request(text: string, call: Call): void
+  /** Sends a notification or a response, and resolves once the server has taken it. */
+  send(text: string, signal: AbortSignal, revision: Revision, method?: string): Promise<void>
+  /** The end of the server's stderr, with secrets masked. */
+  lastWords?(): string
   /** Opens the channel for messages that belong to no request, and resolves once the server has answered. */
   listen?(revision: Revision): Promise<void>
   close(): Promise<void>
@@ -40,9 +29,8 @@ export interface LinkEvents {
   missed(): void
   /** The link takes no more requests, though those in flight may yet be answered. */
   expired(error: Error): void
-  /** The link is dead. Requests after `lastSentId` never left this process. */
+  /** The link is dead. Ids count up from 1, and requests after `lastSentId` never left this process. */
   closed(error: Error, lastSentId?: number): void
-  diagnostic(text: string): void
 }
 
 export type LinkFactory = (events: LinkEvents) => Link

@@ -1,12 +1,10 @@
 import { messageOf } from '../../protocol/errors.ts'
 import { redactUrl } from '../../system/network.ts'
+import type { Call } from '../call.ts'
 import { ConnectionError, ExpiredError, TransientError } from '../errors.ts'
-import { ignore, settlesWithin } from '../waiting.ts'
+import { Abortable, ignore } from '../waiting.ts'
 import { type Endpoint, type Hold, isEventStream } from './endpoint.ts'
-import type { Link, LinkEvents, Outgoing } from './link.ts'
-
-/** How long `close` waits for its last messages. */
-const LINGER_MS = 1000
+import type { Link, LinkEvents } from './link.ts'
 
 /** A link over the 2024-11-05 transport: one event stream down, which is the session, and POSTs up. */
 export class SseLink implements Link {
@@ -14,7 +12,7 @@ export class SseLink implements Link {
   readonly #endpoint: Endpoint
   readonly #events: LinkEvents
   readonly #override: string | URL | undefined
-  readonly #sending = new Set<Promise<void>>()
+  readonly #stream = new Abortable()
   #messageUrl: Promise<URL> | undefined
 
   constructor(endpoint: Endpoint, events: LinkEvents, messageUrl: string | URL | undefined) {
@@ -23,36 +21,34 @@ export class SseLink implements Link {
     this.#override = messageUrl
   }
 
-  request(text: string, { id }: Outgoing): void {
-    this.#post(text, (login) => this.#events.hold(id, login)).catch((error) => this.#events.failed(id, error))
+  request(text: string, call: Call): void {
+    const { id } = call
+    this.#post(text, call, (login) => this.#events.hold(id, login)).catch((error) => this.#events.failed(id, error))
   }
 
-  send(text: string): Promise<void> {
-    const sending = this.#post(text, (login) => login)
-    this.#sending.add(sending)
-    return sending.finally(() => this.#sending.delete(sending))
+  send(text: string, signal: AbortSignal): Promise<void> {
+    return this.#post(text, Abortable.following(signal), (login) => login)
   }
 
   async close(): Promise<void> {
-    await settlesWithin(Promise.allSettled(this.#sending), LINGER_MS)
-    this.#endpoint.abortAll()
+    this.#stream.abort()
   }
 
-  #post(body: string, hold: Hold): Promise<void> {
+  async #post(body: string, abortable: Abortable, hold: Hold): Promise<void> {
     this.#messageUrl ??= this.#open(hold)
-    const opening = this.#messageUrl
-    return this.#endpoint.run(async (abortable) => {
-      const headers = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' }
-      const response = await this.#endpoint.send(await opening, { method: 'POST', headers, body }, abortable, hold)
-      const text = await this.#endpoint.text(response)
-      const { status } = response
-      if (status < 300) return
-      const failure = this.#endpoint.failure(status, text)
-      if (status !== 404) throw failure
-      const expiry = new ExpiredError(failure.message, { status, mayHaveRun: false })
-      this.#events.expired(expiry)
-      throw expiry
-    })
+    const headers = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' }
+    const refused = await this.#endpoint.deliver(
+      await this.#messageUrl,
+      { method: 'POST', headers, body },
+      abortable,
+      hold,
+    )
+    if (!refused) return
+    const failure = this.#endpoint.failure(...refused)
+    if (failure.status !== 404) throw failure
+    const expiry = new ExpiredError(failure.message, { status: 404, mayHaveRun: false })
+    this.#events.expired(expiry)
+    throw expiry
   }
 
   /** Opens the stream, and resolves to where it says to POST. */
@@ -60,9 +56,9 @@ export class SseLink implements Link {
     const { url } = this.#endpoint
     return new Promise((resolve, reject) => {
       let announced = false
-      const reading = this.#endpoint.run(async (abortable) => {
+      const read = async (): Promise<void> => {
         const request = { method: 'GET', headers: { accept: 'text/event-stream' } } as const
-        const response = await this.#endpoint.send(url, request, abortable, hold)
+        const response = await this.#endpoint.send(url, request, this.#stream, hold)
         if (!isEventStream(response)) throw this.#endpoint.failure(response.status, await this.#endpoint.text(response))
         await this.#endpoint.events(response, {}, ({ event, data }) => {
           if (event === 'message') this.#events.message(data)
@@ -70,7 +66,7 @@ export class SseLink implements Link {
           resolve(this.#resolve(data, response.url))
           announced = true
         })
-      })
+      }
       const ended = (cause?: unknown): void => {
         const message = `The event stream from ${redactUrl(url)} ended${cause ? `: ${messageOf(cause)}` : ''}`
         const error = new TransientError(message, { cause })
@@ -78,7 +74,7 @@ export class SseLink implements Link {
         else this.#messageUrl = undefined
         reject(cause ?? error)
       }
-      reading.then(ended, ended).catch(ignore)
+      read().then(ended, ended).catch(ignore)
     })
   }
 

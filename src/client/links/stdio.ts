@@ -3,10 +3,13 @@ import { idOfOversized, MAX_MESSAGE_BYTES } from '../../protocol/jsonrpc.ts'
 import { LineDecoder } from '../../protocol/lines.ts'
 import { baseEnvironment, spawnTree, stopTree } from '../../system/process.ts'
 import { Tail } from '../../system/tail.ts'
+import type { Call } from '../call.ts'
 import { ConnectionError, TransientError, tooLarge } from '../errors.ts'
+import { report, safely } from '../listeners.ts'
 import type { ClientOptions, StdioTarget } from '../options.ts'
+import { mask, secretsOf } from '../secrets.ts'
 import { ignore, settlesWithin } from '../waiting.ts'
-import type { Link, LinkEvents, Outgoing } from './link.ts'
+import type { Link, LinkEvents } from './link.ts'
 
 const STDERR_TAIL_BYTES = 4096
 /** How long a server has to exit after the end of its input, and again after SIGTERM. */
@@ -21,6 +24,7 @@ const LEADING_METHOD = /^[^{]*\{[^{]*"method"\s*:/
 /** A link to a child process: one message a line. */
 export class StdioLink implements Link {
   readonly transport = 'stdio'
+  readonly lastWords: () => string
   readonly #child: ChildProcessWithoutNullStreams
   readonly #exited: Promise<unknown>
   #batch = ''
@@ -31,19 +35,19 @@ export class StdioLink implements Link {
   #closing: Promise<void> | undefined
 
   constructor(target: StdioTarget & ClientOptions, events: LinkEvents) {
-    const env = { ...baseEnvironment(), ...target.env }
-    const child = spawnTree(target.command, target.args ?? [], { cwd: target.cwd, env, stdio: 'pipe' })
-    this.#child = child as ChildProcessWithoutNullStreams
-    const { stdin, stdout, stderr } = this.#child
-    const lines = lineDecoder(target.maxMessageBytes ?? MAX_MESSAGE_BYTES, events)
+    const child = start(target)
+    const { stdin, stdout, stderr } = child
+    const lines = lineDecoder(target, events)
     const tail = new Tail(STDERR_TAIL_BYTES)
+    this.#child = child
+    this.lastWords = () => mask(tail.toString().trim(), secretsOf(target))
     const drained = new Promise((resolve) => child.once('close', resolve))
     this.#exited = new Promise((resolve) => child.once('exit', resolve).once('close', resolve))
 
     child.on('error', (error) => events.closed(spawnFailure(target, error)))
     child.once('exit', async (code, signal) => {
       await settlesWithin(drained, DRAIN_MS)
-      events.closed(exitFailure(target.command, code, signal, tail.toString().trim()), this.#lastSentId)
+      events.closed(exitFailure(target.command, code, signal, this.lastWords()), this.#lastSentId)
     })
     stdout.on('data', (chunk) => {
       this.#spoke = true
@@ -51,7 +55,7 @@ export class StdioLink implements Link {
     })
     stderr.setEncoding('utf8').on('data', (text: string) => {
       tail.push(text)
-      target.onStderr?.(text)
+      safely(target, 'stderr', () => target.onStderr?.(text))
     })
     // A server with either pipe shut can do no more. Stopping it leads to the exit event, which knows the cause.
     stdin.on('error', () => this.close())
@@ -61,13 +65,15 @@ export class StdioLink implements Link {
     })
   }
 
-  request(text: string, { id }: Outgoing): void {
+  request(text: string, { id }: Call): void {
     this.#lastQueuedId = id
     this.#queue(text)
   }
 
   async send(text: string): Promise<void> {
+    const { stdin } = this.#child
     this.#queue(text)
+    if (stdin.writableNeedDrain) await new Promise((written) => stdin.write('', written))
   }
 
   close(): Promise<void> {
@@ -107,14 +113,31 @@ export class StdioLink implements Link {
   }
 }
 
+/** Node reports some failures to start by throwing, and a lack of file descriptors by leaving the pipes out. */
+function start(target: StdioTarget): ChildProcessWithoutNullStreams {
+  try {
+    const env = { ...baseEnvironment(), ...target.env }
+    const child = spawnTree(target.command, target.args ?? [], { cwd: target.cwd, env, stdio: 'pipe' })
+    if (child.stdin) return child as ChildProcessWithoutNullStreams
+    child.on('error', ignore)
+    throw new Error('too many files are open; raise the limit, as with ulimit -n')
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException
+    // Node quotes the value, which may be a key.
+    const hasNul = code === 'ERR_INVALID_ARG_VALUE' && message.includes('null bytes')
+    throw spawnFailure(target, hasNul ? new Error('an argument or a variable holds a NUL character') : (error as Error))
+  }
+}
+
 /** Skips an oversized line, and fails the request that it answers. The id is at one end of the line or the other. */
-function lineDecoder(maxBytes: number, events: LinkEvents): LineDecoder {
+function lineDecoder(options: ClientOptions, events: LinkEvents): LineDecoder {
+  const maxBytes = options.maxMessageBytes ?? MAX_MESSAGE_BYTES
   let isResponse = false
   return new LineDecoder({
     maxBytes,
     onLine: (line) => events.message(line),
     onOverflow(head) {
-      events.diagnostic(tooLarge(maxBytes).message)
+      report(options, tooLarge(maxBytes).message)
       isResponse = !LEADING_METHOD.test(head)
       if (isResponse) events.failed(idOfOversized({ head }), tooLarge(maxBytes))
     },
@@ -128,7 +151,7 @@ function lineDecoder(maxBytes: number, events: LinkEvents): LineDecoder {
 function spawnFailure({ command, cwd }: StdioTarget, error: NodeJS.ErrnoException): ConnectionError {
   const { existsSync } = process.getBuiltinModule('node:fs')
   let cause = error.message
-  if (cwd !== undefined && !existsSync(cwd)) cause = `its working folder ${cwd} does not exist`
+  if (cwd !== undefined && !existsSync(`${cwd}/`)) cause = `its working folder ${cwd} does not exist`
   else if (error.code === 'ENOENT') cause = 'no such program; install it, or give its full path and its args apart'
   else if (error.code === 'EACCES') cause = 'permission denied; make it executable, or name its interpreter'
   return new ConnectionError(`Cannot start "${command}": ${cause}`, { cause: error, mayHaveRun: false })

@@ -1,5 +1,5 @@
 import { once } from 'node:events'
-import { createServer, type Server } from 'node:http'
+import type { Server } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { AuthorizationError } from '../errors.ts'
 
@@ -13,7 +13,7 @@ export interface Callback {
 
 /** Listens on `fixedPort`, else on the port of `earlierUri` if that is free, else on any. */
 export async function listenForCallback(state: string, fixedPort?: number, earlierUri?: string): Promise<Callback> {
-  const server = createServer()
+  const server = process.getBuiltinModule('node:http').createServer()
   const answer = new Promise<URLSearchParams>((resolve) => {
     server.on('request', (request, response) => {
       const query = new URLSearchParams(/^\/callback\?(.*)/.exec(request.url ?? '')?.[1])

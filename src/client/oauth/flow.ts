@@ -17,7 +17,9 @@ export interface Flow extends Attempt {
 
 export async function startAttempt(server: URL, options: OAuthOptions, signal?: AbortSignal): Promise<Attempt> {
   if (server.protocol !== 'https:' && !isLoopback(server)) {
-    throw new AuthorizationError(`${redactUrl(server)} wants credentials, and OAuth tokens are sent only over https`)
+    throw new AuthorizationError(
+      `${redactUrl(server)} wants credentials, and OAuth tokens are sent only over https. Use its https URL, or send an Authorization header`,
+    )
   }
   return { server, options, signal, http: await GuardedHttp.for(server, options.issuer) }
 }

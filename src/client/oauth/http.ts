@@ -1,6 +1,5 @@
 import { promises as dns, lookup } from 'node:dns'
-import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from 'node:http'
-import { request as httpsRequest } from 'node:https'
+import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
 import { isIP, type LookupFunction } from 'node:net'
 import { isObject, type JsonObject } from '../../protocol/json.ts'
 import { describeNetworkError, isLoopback, redactUrl } from '../../system/network.ts'
@@ -91,12 +90,16 @@ export class GuardedHttp {
         const refusals = addresses.map((each) => this.#refusal(url, typeof each === 'string' ? each : each.address))
         done(error ?? refusals.find(Boolean) ?? null, found, family)
       })
-    const request = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, {
+    // An import would evaluate every lazy export, which on Node 24 loads a whole second HTTP client.
+    const http = process.getBuiltinModule(url.protocol === 'https:' ? 'node:https' : 'node:http')
+    const request = http.request(url, {
       method: body === undefined ? 'GET' : 'POST',
       // A pooled socket would skip the lookup.
       headers: { accept: 'application/json', 'user-agent': 'ferrule', connection: 'close', ...headers },
       lookup: guardedLookup,
       signal,
+      // In place of the global agent's 5 s, which is also the time that a proxy gets to open a tunnel.
+      timeout: TIMEOUT_MS,
     })
     const timer = setTimeout(() => request.destroy(new Error('no reply in 30 seconds')), TIMEOUT_MS)
     try {
@@ -106,9 +109,8 @@ export class GuardedHttp {
       return { status: response.statusCode ?? 0, headers: response.headers, json: await readJson(response) }
     } catch (cause) {
       signal?.throwIfAborted()
-      throw cause instanceof AuthorizationError
-        ? cause
-        : new ConnectionError(describeNetworkError(cause, url), { cause })
+      // The cause is described and not attached, since Node's own error may quote a proxy's password.
+      throw cause instanceof AuthorizationError ? cause : new ConnectionError(describeNetworkError(cause, url))
     } finally {
       clearTimeout(timer)
       request.destroy()
