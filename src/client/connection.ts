@@ -5,7 +5,7 @@ import { MODERN_REVISION, type Revision } from '../protocol/revisions.ts'
 import { type Implementation, LOG_LEVELS, type LogLevel, type ServerCapabilities } from '../protocol/types.ts'
 import { Call, Calls } from './call.ts'
 import { Envelope, logLevelOf } from './envelope.ts'
-import { ConnectionError, TransientError } from './errors.ts'
+import { ConnectionError, restated } from './errors.ts'
 import { Inbox } from './inbox.ts'
 import type { Link, LinkEvents, LinkFactory } from './links/link.ts'
 import { report, safely } from './listeners.ts'
@@ -76,7 +76,7 @@ export class Connection {
   ): Promise<JsonObject> {
     return new Promise((resolve, reject) => {
       options.signal?.throwIfAborted()
-      if (this.#failure) throw unsent(this.#failure)
+      if (this.#failure) throw restated(this.#failure, false)
       const call = new Call(++this.#lastId, method, params, options, resolve, reject)
       call.revision = method === 'initialize' ? undefined : this.server.revision
       call.headers = headers
@@ -130,7 +130,7 @@ export class Connection {
   }
 
   async #send(text: string, method?: string): Promise<void> {
-    if (this.#failure) throw unsent(this.#failure)
+    if (this.#failure) throw restated(this.#failure, false)
     this.#trace('send', text)
     const timeoutMs = this.#options.timeoutMs ?? DEFAULT_TIMEOUT_MS
     const message = `The server did not accept ${method ?? 'an answer'} within ${timeoutMs} ms`
@@ -172,15 +172,9 @@ export class Connection {
         if (this.#failure) return
         this.#failure = error
         this.retire(error)
-        for (const call of calls.values()) calls.take(call.id)?.reject(call.id > lastSentId ? unsent(error) : error)
+        for (const call of calls.values())
+          calls.take(call.id)?.reject(call.id > lastSentId ? restated(error, false) : error)
       },
     }
   }
-}
-
-/** The same failure, for a request that never left this process. */
-export function unsent(error: unknown): unknown {
-  if (!(error instanceof ConnectionError)) return error
-  const Failure = error instanceof TransientError ? TransientError : ConnectionError
-  return new Failure(error.message, { cause: error.cause, status: error.status, mayHaveRun: false })
 }

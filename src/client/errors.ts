@@ -54,6 +54,13 @@ export class TransientError extends ConnectionError {}
 /** The server no longer knows our session or revision, and refused the request unread. */
 export class ExpiredError extends ConnectionError {}
 
+/** The same failure, for a caller who knows better whether the request has run. */
+export function restated(error: unknown, mayHaveRun: boolean): unknown {
+  if (!(error instanceof ConnectionError) || error.mayHaveRun === mayHaveRun) return error
+  const Failure = error instanceof TransientError ? TransientError : ConnectionError
+  return new Failure(error.message, { cause: error.cause, status: error.status, mayHaveRun })
+}
+
 /** The start of foreign text, on one line, for quoting in a message. */
 export function excerpt(text: string): string {
   const line = text.slice(0, 400).replace(/[\s\p{Cc}]+/gu, ' ')

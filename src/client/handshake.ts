@@ -11,14 +11,13 @@ import type { Implementation } from '../protocol/types.ts'
 import type { Connection, ServerFacts } from './connection.ts'
 import { ConnectionError, excerpt, TimeoutError, TransientError } from './errors.ts'
 import type { ClientOptions, Transport } from './options.ts'
-import { backoff, DEFAULT_TIMEOUT_MS, ignore, pause, settlesWithin } from './waiting.ts'
+import { DEFAULT_TIMEOUT_MS, ignore, MAX_RETRIES, retrying, settlesWithin } from './waiting.ts'
 
 /** How long a pipe may stay silent after `server/discover` before `initialize` follows it. */
 const PIPE_PATIENCE_MS = 1000
 /** Once a server has answered one of the two, how long we wait for the other. */
 const SECOND_ANSWER_MS = 3000
 const HTTP_PATIENCE_MS = 10_000
-const MAX_RETRIES = 3
 
 /** What `server/discover` showed: a modern server, or else the revision to offer in `initialize`. */
 type Verdict = { modern: ServerFacts } | { modern?: undefined; offer?: Revision; doubt?: Error }
@@ -194,16 +193,10 @@ export class Handshake {
   }
 
   /** A handshake is safe to repeat, and behind a load balancer the next try may reach a live replica. */
-  async #retrying<T>(connection: Connection, step: () => Promise<T>): Promise<T> {
-    for (let failures = 0; ; failures++) {
-      try {
-        return await step()
-      } catch (error) {
-        const mayPass = error instanceof TransientError && !connection.lostTo
-        if (!mayPass || failures === MAX_RETRIES) throw error
-        await pause(backoff(failures), this.#signal)
-      }
-    }
+  #retrying<T>(connection: Connection, step: () => Promise<T>): Promise<T> {
+    const mayPass = (error: unknown, failures: number): boolean =>
+      error instanceof TransientError && !connection.lostTo && failures < MAX_RETRIES
+    return retrying(step, mayPass, this.#signal)
   }
 }
 

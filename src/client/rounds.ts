@@ -2,12 +2,12 @@
 import { INTERNAL_ERROR, RpcError } from '../protocol/errors.ts'
 import { isObject, type JsonObject } from '../protocol/json.ts'
 import type { Question, Task } from '../protocol/types.ts'
-import { excerpt, InvalidResultError, TransientError } from './errors.ts'
+import { excerpt, InvalidResultError, restated, TransientError } from './errors.ts'
 import { safely } from './listeners.ts'
 import type { RequestOptions } from './options.ts'
 import { answer } from './questions.ts'
 import type { Session } from './session.ts'
-import { backoff, DEFAULT_TIMEOUT_MS, onAbort, pause, scoped } from './waiting.ts'
+import { backoff, DEFAULT_TIMEOUT_MS, onAbort, pause, retrying, scoped } from './waiting.ts'
 
 const MAX_ROUNDS = 100
 const DEFAULT_POLL_MS = 1000
@@ -43,6 +43,9 @@ export function finish(
       return follow(session, result as Task, options)
     if ((result.resultType ?? 'complete') === 'complete') return result
     throw new InvalidResultError(`The server sent an unknown resultType: ${excerpt(String(result.resultType))}`, result)
+  }).catch((error) => {
+    // A later round or a poll may never have arrived, but the request that they belong to has.
+    throw restated(error, true)
   })
 }
 
@@ -90,18 +93,13 @@ async function follow(session: Session, first: Task, options: Scoped): Promise<J
 }
 
 /** A task outlives an outage of the network, a replica or its store, so we keep asking until the deadline. */
-async function persistently<T>(session: Session, options: Scoped, ask: () => Promise<T>): Promise<T> {
+function persistently<T>(session: Session, options: Scoped, ask: () => Promise<T>): Promise<T> {
   const due = performance.now() + (options.timeoutMs ?? session.options.timeoutMs ?? DEFAULT_TIMEOUT_MS)
-  for (let failures = 1; ; failures++) {
-    try {
-      return await ask()
-    } catch (error) {
-      const isOutage = error instanceof TransientError || (error instanceof RpcError && error.code === INTERNAL_ERROR)
-      const mayPass = isOutage && session.latest.link.transport === 'http'
-      if (!mayPass || performance.now() > due) throw error
-      await pause(backoff(failures), options.signal)
-    }
+  const mayPass = (error: unknown): boolean => {
+    const isOutage = error instanceof TransientError || (error instanceof RpcError && error.code === INTERNAL_ERROR)
+    return isOutage && session.latest.link.transport === 'http' && performance.now() <= due
   }
+  return retrying(ask, mayPass, options.signal)
 }
 
 function outcomeOf(task: Task): JsonObject {

@@ -1,17 +1,16 @@
 import type { JsonObject } from '../protocol/json.ts'
 import { METHODS } from '../protocol/methods.ts'
-import { Connection, unsent } from './connection.ts'
+import { Connection } from './connection.ts'
 import { logLevelOf } from './envelope.ts'
-import { ConnectionError, ExpiredError, TransientError } from './errors.ts'
+import { ConnectionError, ExpiredError, restated, TransientError } from './errors.ts'
 import { Handshake } from './handshake.ts'
 import type { Routes } from './links/index.ts'
 import type { LinkFactory } from './links/link.ts'
 import { safely } from './listeners.ts'
 import type { ClientOptions, ClientState, RequestOptions, Transport } from './options.ts'
 import { type Invalidate, Subscriptions } from './subscriptions.ts'
-import { backoff, DEFAULT_TIMEOUT_MS, ignore, pause, scoped } from './waiting.ts'
+import { backoff, DEFAULT_TIMEOUT_MS, ignore, MAX_RETRIES, pause, scoped } from './waiting.ts'
 
-const MAX_RETRIES = 3
 /** A connection that lasted this long was healthy, so its end starts the backoff afresh. */
 const STEADY_MS = 10_000
 
@@ -113,7 +112,7 @@ export class Session {
   }: RequestOptions): Promise<Connection> {
     const message = `The server was not connected again within ${timeoutMs} ms; the request was not sent`
     return scoped([signal], () => this.connect(), { timeoutMs, message }).catch((error) => {
-      throw unsent(error)
+      throw restated(error, false)
     })
   }
 

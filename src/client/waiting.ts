@@ -4,6 +4,7 @@ import { TimeoutError } from './errors.ts'
 export const DEFAULT_TIMEOUT_MS = 60_000
 /** How long to wait for what is owed but not needed: the end of a stream, or the last messages before a close. */
 export const LINGER_MS = 1000
+export const MAX_RETRIES = 3
 /** Node fires a longer timer at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1
 
@@ -79,6 +80,22 @@ export function settlesWithin(promise: Promise<unknown>, ms: number): Promise<bo
 /** The wait after some failures in a row: none at first, then doubling up to 5 s, spread so that clients part ways. */
 export function backoff(failures: number): number {
   return failures === 0 ? 0 : Math.min(50 * 2 ** failures, 5000) * (0.75 + Math.random() / 4)
+}
+
+/** Repeats `step`, with backoff, for as long as its failure `mayPass`. */
+export async function retrying<T>(
+  step: () => Promise<T>,
+  mayPass: (error: unknown, failures: number) => boolean,
+  signal: AbortSignal,
+): Promise<T> {
+  for (let failures = 0; ; failures++) {
+    try {
+      return await step()
+    } catch (error) {
+      if (!mayPass(error, failures)) throw error
+      await pause(backoff(failures), signal)
+    }
+  }
 }
 
 function clamp(ms: number): number {

@@ -51,9 +51,10 @@ export async function writeAtomic(path: string, data: string | Uint8Array, mode?
  * The lock is the folder `path.lock`, held by whoever is alone in it. Every claim has a name of its
  * own, so clearing away a dead holder's can never remove a live one.
  */
-export async function withFileLock<T>(path: string, fn: () => Promise<T>): Promise<T> {
+export async function withFileLock<T>(path: string, fn: () => Promise<T>, signal?: AbortSignal): Promise<T> {
   const deadline = Date.now() + LOCK_WAIT_MS
   for (;;) {
+    signal?.throwIfAborted()
     const unlock = await tryFileLock(path)
     if (unlock) return Promise.resolve().then(fn).finally(unlock)
     if (Date.now() > deadline)

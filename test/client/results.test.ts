@@ -170,6 +170,16 @@ test('a task outlives an outage, and its question is asked once', async (t) => {
   assert.equal(count('tasks/cancel'), 0)
 })
 
+test('a failure after the first answer never claims that the call did not run', async (t) => {
+  const interim = {
+    ask: { resultType: 'input_required', requestState: 's' },
+    task: { resultType: 'task', taskId: 't', status: 'working', pollIntervalMs: 1 },
+  }
+  const call = ({ name, requestState }) => (requestState ? 429 : interim[name])
+  const { client } = await start(t, { 'tools/call': call, 'tasks/get': () => 429 })
+  for (const name of ['ask', 'task']) await assert.rejects(client.callTool(name), { status: 429, mayHaveRun: true })
+})
+
 test('closing cancels a task', async (t) => {
   const task = { resultType: 'task', taskId: 't', status: 'working', pollIntervalMs: 600_000 }
   const { client, count } = await start(t, { 'tools/call': () => task })

@@ -309,3 +309,19 @@ test('a token request follows no redirect', async (t) => {
   await assert.rejects(greet(), refused(/HTTP 307/))
   assert.deepEqual(provider.sent('/elsewhere'), [])
 })
+
+test("the wait for another's login can be given up", async (t) => {
+  const { provider, auth } = await setUp(t)
+  const first = new AbortController()
+  let opened = false
+  const holding = assert.rejects(auth({ open: () => (opened = true) }).login(provider.url, first.signal))
+  t.after(() => first.abort())
+  await until(() => opened)
+  let gaveUp = false
+  auth()
+    .login(provider.url, AbortSignal.timeout(200))
+    .catch(() => (gaveUp = true))
+  await until(() => gaveUp, 'the second login to end', 5000)
+  first.abort()
+  await holding
+})

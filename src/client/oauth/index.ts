@@ -102,8 +102,7 @@ class Account {
   async #exclusively<T>(work: (steps: Steps, flow: Flow) => Promise<T>, signal?: AbortSignal): Promise<T> {
     const steps = await import('./flow.ts')
     const attempt = await steps.startAttempt(this.#server, this.#options, signal)
-    return this.#store.exclusively(this.#key, async () => {
-      signal?.throwIfAborted()
+    const locked = async (): Promise<T> => {
       await this.#load()
       const flow: Flow = {
         ...attempt,
@@ -114,6 +113,7 @@ class Account {
         },
       }
       return work(steps, flow)
-    })
+    }
+    return this.#store.exclusively(this.#key, locked, signal)
   }
 }

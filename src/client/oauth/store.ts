@@ -60,8 +60,8 @@ export class LoginStore {
   }
 
   /** Runs `work` while no other process logs in to this server or renews its tokens. Other servers do not wait. */
-  async exclusively<T>(server: string, work: () => Promise<T>): Promise<T> {
+  async exclusively<T>(server: string, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     const digest = Buffer.from(await crypto.subtle.digest('SHA-256', Buffer.from(server))).toString('hex', 0, 8)
-    return withFileLock(`${this.#file.path}.${digest}`, work)
+    return withFileLock(`${this.#file.path}.${digest}`, work, signal)
   }
 }
