@@ -62,7 +62,7 @@ export interface HubLimits {
 export interface HubRequestOptions extends RequestOptions {
   /**
    * Who is behind the request, such as a conversation. A legacy server does not say which call a question is about,
-   * so it may go to any running call of the same party, and never to another's. By default, the `onQuestion` function.
+   * so it may go to any running call of the same party; parties take turns. By default, the `onQuestion` function.
    */
   party?: unknown
 }

@@ -7,7 +7,7 @@ import { MODERN_REVISION } from '../protocol/revisions.ts'
 import type { Result } from '../protocol/types.ts'
 import type { Connection } from './connection.ts'
 import { takesQuestions } from './guest.ts'
-import type { Call } from './turns.ts'
+import type { Call, Outcome } from './turns.ts'
 
 /** Sends a request on a connection that is ready. Resolves to undefined, unsent, if it needs another connection. */
 export async function send(
@@ -21,21 +21,23 @@ export async function send(
   const { turns } = switchboard
   const { guest } = call
   const modern = client.revision === MODERN_REVISION
-  // A modern question is part of a result, and Streamable HTTP gives each call a stream of its own.
-  const attributed = modern || client.transport === 'http'
   const options: RequestOptions = { capabilities: guest.capabilities, ...call.options }
   if (guest.patient) options.timeoutMs = connection.timeoutMs ?? Number.POSITIVE_INFINITY
   if (modern) options.onQuestion = (key, question, signal) => switchboard.put(call, key, question, signal)
-  else if (attributed) options.onQuestion = (_key, question, signal) => switchboard.askWithin(call, question, signal)
+  // Streamable HTTP gives each call a stream, but a server need not use it, and the client then takes the only call.
+  else if (client.transport === 'http') {
+    options.onQuestion = (_key, question, signal) =>
+      turns.hasCompany(call) ? switchboard.askWithin(call, question, signal) : switchboard.ask(question, signal)
+  }
   // The rest is left to the switchboard, which knows of abandoned calls as the client does not.
   else options.onQuestion = options.onLog = options.onNotification = undefined
 
   const traits = METHODS.get(method)
   if (traits && !traits.mayAsk) return client.request(method, params, options)
-  if (attributed || !takesQuestions(guest) || turns.isFree(call)) turns.enter(call)
-  else if (!(await turns.enterInTurn(call))) return undefined
-  let outcome: 'succeeded' | 'failed' | 'abandoned' = 'failed'
+  let outcome: Outcome = 'failed'
   try {
+    if (modern || !takesQuestions(guest)) turns.enter(call)
+    else if (!(await turns.enterInTurn(call))) return undefined
     // The call that it waited for may have given the server its roots.
     if (!switchboard.admits(guest)) return undefined
     const result = await client.request(method, params, options)

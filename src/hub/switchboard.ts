@@ -3,12 +3,13 @@ import { INTERNAL_ERROR, INVALID_REQUEST, RpcError } from '../protocol/errors.ts
 import { canonical, type JsonObject } from '../protocol/json.ts'
 import type { LogMessage, Question } from '../protocol/types.ts'
 import type { ConnectionHost } from './connection.ts'
-import { type Guest, type GuestSession, isSameClient } from './guest.ts'
+import { type Guest, type GuestSession, isSameClient, takesQuestions } from './guest.ts'
 import { type Call, Turns } from './turns.ts'
 import { Pulse } from './waiting.ts'
 
 /** Nothing tells when a server has acted on the roots that it was given, so the next call allows it a moment. */
 const ROOTS_SETTLE_MS = 50
+const MAX_LABELS = 1000
 
 /** Who uses one connection, and so who gets what its server sends without saying for whom. */
 export class Switchboard {
@@ -24,6 +25,8 @@ export class Switchboard {
   /** The requests that are running or waiting here. */
   active = 0
   readonly sessions = new Map<GuestSession, Guest>()
+  /** The clients with no session that have been here. */
+  readonly #labels = new Set<string>()
   readonly #host: ConnectionHost
   readonly #rootsGiven = new Pulse()
   #rootsWaiters = 0
@@ -38,9 +41,16 @@ export class Switchboard {
     return !this.owner || isSameClient(this.owner, guest)
   }
 
+  /** Whether a guest is better off elsewhere: it has no state here to lose, and its questions would be refused. */
+  deters(guest: Guest): boolean {
+    const known = guest.session ? this.sessions.has(guest.session) : this.#labels.has(guest.label)
+    return !known && takesQuestions(guest) && this.turns.isHauntedFor(guest)
+  }
+
   visit(guest: Guest): void {
     this.usedAt = Date.now()
     if (guest.session) this.sessions.set(guest.session, guest)
+    else if (this.#labels.size < MAX_LABELS) this.#labels.add(guest.label)
   }
 
   /** Asks a call's client for its roots. One that will not say has none, which is no reason to fail the call. */
@@ -67,13 +77,13 @@ export class Switchboard {
   /** A question that the client could not tie to a request. */
   async ask(question: Question, signal: AbortSignal): Promise<JsonObject> {
     const isRoots = question.method === 'roots/list'
-    const call = isRoots && this.owner?.session?.ask ? undefined : await this.turns.askerOf(signal)
+    const call = isRoots && this.owner?.session?.ask ? undefined : this.turns.askerOf()
     if (call)
       return call.guest.session?.ask ? this.askWithin(call, question, signal) : this.#askAmong(call, question, signal)
     if (isRoots) return this.#askRoots(question, signal)
-    const [session, ...others] = this.sessions.keys()
-    if (session?.ask && others.length === 0) return session.ask(question, this.#host.name, signal)
-    throw new RpcError(INTERNAL_ERROR, 'The hub has no one client to put this question to; ask it during a call')
+    const { session } = this.turns.askerOutsideCalls([...this.sessions.values()])
+    if (session?.ask) return session.ask(question, this.#host.name, signal)
+    throw new RpcError(INTERNAL_ERROR, "The hub's client can be asked only during a call")
   }
 
   /** Puts a legacy server's question to the client that made a call. */
@@ -87,7 +97,7 @@ export class Switchboard {
     }
     // Legacy questions have no keys of their own, and the keys of one call must differ.
     const key = `${question.method.split('/')[0]}-${++call.questions}`
-    const answer = await this.put(call, key, question, signal)
+    const answer = await this.turns.awaiting(call, this.put(call, key, question, signal))
     if (isRoots && !guest.session?.ask) this.owner = { ...guest, roots: answer }
     return answer
   }

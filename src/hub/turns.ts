@@ -1,136 +1,146 @@
-// A legacy server on a single stream does not say which call a question is about. So calls that might ask take
-// turns between parties, and a question is delivered only once all the calls that could have raised it are one party's.
+// A legacy server need not say which call a question is about. `askerOf` delivers one only when no other client can
+// have raised it. Turns decide nothing about that: they only keep calls apart, so that it seldom has to refuse.
 import { INTERNAL_ERROR, RpcError } from '../protocol/errors.ts'
 import { type Guest, isSameClient } from './guest.ts'
 import type { HubRequestOptions } from './options.ts'
 import { Pulse } from './waiting.ts'
 
-/** Lookalike clients may be one, whose state a second connection would split, so they wait this many times longer. */
-const LOOKALIKE_FACTOR = 3
-/** How long a question waits for other parties' calls to end. */
-const HOLD_MS = 30_000
+/** For how many turns a cancelled call stands in the way of its own client's others. */
+const GRACE_TURNS = 3
+const MAX_WAIT_TURNS = 30
 const MAX_HABITS = 10_000
 
 export interface Call {
   /** The tool, prompt or method. */
   subject: string
   readOnly: boolean
+  /** Calls of one party may get each other's questions. A client with no session is a new party in each request. */
   party: unknown
   guest: Guest
   options: HubRequestOptions
-  /** How many questions it has been asked. */
+  /** How many questions it has been asked, and how many of them are open. */
   questions: number
+  unanswered: number
+  /** When it last did something: arrived, started, asked, was answered or was given up on. */
+  since: number
   /** It gave roots that hold for this call alone, as a modern client's do. */
   gaveRoots?: boolean
   /** Given up on. The server may not have noticed, and could still ask. */
   abandoned?: boolean
 }
 
-/** The calls in flight on one legacy connection. */
+export type Outcome = 'succeeded' | 'failed' | 'abandoned'
+
+/** The calls on one connection. */
 export class Turns {
   readonly #turnMs: number
-  readonly #calls = new Set<Call>()
+  /** In flight, or lately abandoned. */
+  readonly #running = new Set<Call>()
+  /** The calls that may well ask, whether they run or wait. */
+  readonly #loud = new Set<Call>()
   /** Whether each subject has ever asked; absent until one of its calls has asked or succeeded. */
   readonly #asks = new Map<string, boolean>()
-  /** The calls not known to be quiet, and since when they hold the turn. */
-  readonly #holders = new Map<Call, number>()
-  readonly #ended = new Pulse()
-  #held = 0
-  #refusals = 0
+  readonly #callers: Guest[] = []
+  /** The clients for whom the server may still ask though their calls are gone. Nothing ever says that it will not. */
+  #ghosts: Guest[] = []
+  readonly #changed = new Pulse()
 
   constructor(turnMs: number) {
     this.#turnMs = turnMs
   }
 
   get busy(): boolean {
-    return this.#calls.size > 0
+    return this.#running.size > 0
   }
 
-  /** Whether a call can start now and leave no doubt about questions. */
-  isFree(call: Call): boolean {
-    return this.#isQuiet(call) || !this.#rival(call)
+  /** Whether another client's call, though gone, could be behind any question. */
+  isHauntedFor(guest: Guest): boolean {
+    return hasOther(this.#ghosts, guest)
   }
 
-  /** Waits for the call's turn and enters it. False means that it needs another connection. */
+  /** Enters a call in its turn. False means that it needs a connection that no other client uses. */
   async enterInTurn(call: Call): Promise<boolean> {
-    for (let rival = this.#rival(call); rival && !this.#isQuiet(call); rival = this.#rival(call)) {
-      const expected = this.#asks.get(call.subject) || this.#asks.get(rival.subject)
-      const lookalike = expected && isSameClient(call.guest, rival.guest)
-      // An abandoned call is soon forgotten, which a lookalike can wait for.
-      const patience = lookalike ? (rival.abandoned ? Infinity : this.#turnMs * LOOKALIKE_FACTOR) : this.#turnMs
-      const left = (this.#holders.get(rival) ?? 0) + patience - Date.now()
-      if (left <= 0 && expected) return false
-      // Nothing says that either will ask, and most tools never do: a slow call is no reason to split the state.
-      if (left <= 0) break
-      await this.#ended.next(left, call.options.signal)
-    }
+    const quiet = this.#isQuiet(call)
+    const deadline = Date.now() + this.#turnMs * (quiet ? 1 : MAX_WAIT_TURNS)
+    const left = (): number => Math.min(deadline, this.#turnAt(call, quiet)) - Date.now()
+    if (!quiet) this.#loud.add(call)
+    while (left() > 0) await this.#changed.next(left(), call.options.signal)
+    // Most servers never ask, and a slow call is no reason to part a client from its state.
+    if (!quiet && this.#wouldClash(call)) return false
     this.enter(call)
     return true
   }
 
   enter(call: Call): void {
-    this.#calls.add(call)
-    if (!this.#isQuiet(call)) this.#holders.set(call, Date.now())
+    call.since = Date.now()
+    this.#running.add(call)
+    note(this.#callers, call.guest)
   }
 
-  leave(call: Call, outcome: 'succeeded' | 'failed' | 'abandoned'): void {
-    if (outcome === 'abandoned') {
+  /** Ends a call, whether or not its turn came. */
+  leave(call: Call, outcome: Outcome): void {
+    const loud = this.#loud.delete(call)
+    if (outcome === 'abandoned' && this.#running.has(call)) {
       call.abandoned = true
-      const mayYetAsk = this.#holders.has(call) && call.questions === 0
-      if (!this.#holders.has(call)) this.#holders.set(call, Date.now())
-      setTimeout(() => this.leave(call, 'failed'), this.#turnMs * (mayYetAsk ? LOOKALIKE_FACTOR : 0.5)).unref()
-    } else {
-      this.#calls.delete(call)
-      if (this.#holders.delete(call) && outcome === 'succeeded' && !this.#asks.has(call.subject)) {
-        this.#learn(call.subject, false)
-      }
+      call.since = Date.now()
+      note(this.#ghosts, call.guest)
+      setTimeout(() => this.leave(call, 'failed'), this.#turnMs * GRACE_TURNS).unref()
+    } else this.#running.delete(call)
+    if (loud && outcome === 'succeeded' && !this.#asks.has(call.subject)) this.#learn(call.subject, false)
+    this.#changed.fire()
+  }
+
+  /** Notes that a call waits for an answer until it comes. */
+  async awaiting<T>(call: Call, answer: Promise<T>): Promise<T> {
+    const count = (step: number): void => {
+      call.unanswered += step
+      call.since = Date.now()
+      this.#changed.fire()
     }
-    this.#ended.fire()
+    count(1)
+    return answer.finally(() => count(-1))
   }
 
   /** Resolves when a call has ended. */
   async ended(call: Call, signal: AbortSignal): Promise<void> {
-    await this.#ended.until(() => call.abandoned || !this.#calls.has(call), Number.POSITIVE_INFINITY, signal)
+    await this.#changed.until(() => call.abandoned || !this.#running.has(call), Number.POSITIVE_INFINITY, signal)
+  }
+
+  /** Whether another call is in flight. */
+  hasCompany(call: Call): boolean {
+    return [...this.#running].some((other) => other !== call && !other.abandoned)
   }
 
   /** Another running call of the same party. */
   siblingOf({ party }: Call): Call | undefined {
-    return [...this.#calls].findLast((call) => call.party === party && !call.abandoned)
+    return [...this.#running].findLast((call) => call.party === party && !call.abandoned)
   }
 
   /** The newest call, if all in flight are one party's. */
   sole(): Call | undefined {
-    return ofOneParty([...this.#calls])
+    return ofOneParty([...this.#running])
   }
 
-  /** The call to put a question to, which has just arrived; undefined if it belongs to none. Rejects if in doubt. */
-  async askerOf(signal: AbortSignal): Promise<Call | undefined> {
-    let suspects = [...this.#calls]
-    if (suspects.length === 0) return undefined
-    const refusals = this.#refusals
-    const deadline = Date.now() + HOLD_MS
-    // A call that ends without the answer did not need it. Two held questions may each be waiting for the other's call.
-    while (isContested(suspects) && this.#held === 0 && refusals === this.#refusals && Date.now() < deadline) {
-      this.#held++
-      await this.#ended.next(deadline - Date.now(), signal).finally(() => this.#held--)
-      if (refusals === this.#refusals) suspects = suspects.filter((call) => call.abandoned || this.#calls.has(call))
-    }
-    const asker = ofOneParty(suspects)
-    const likely = suspects.filter((call) => this.#holders.has(call))
-    for (const call of asker && likely.length > 0 ? likely : suspects) {
+  /** The call to put a question to, which has just arrived; undefined if none is running. Throws if in doubt. */
+  askerOf(): Call | undefined {
+    const running = [...this.#running]
+    if (running.every((call) => call.abandoned)) return undefined
+    const awake = running.filter((call) => !isDormant(call) || Date.now() < this.#graceOf(call))
+    const likely = awake.filter((call) => this.#loud.has(call))
+    const asker = ofOneParty(likely.length > 0 ? awake : running)
+    for (const call of likely.length > 0 ? likely : awake) {
       this.#learn(call.subject, true)
-      if (this.#calls.has(call) && !this.#holders.has(call)) this.#holders.set(call, Date.now())
+      if (!call.abandoned) this.#loud.add(call)
     }
-    if (!asker) {
-      // The refusal may end the very call that raised a held question, so that one is refused too.
-      this.#refusals++
-      this.#ended.fire()
-      throw new RpcError(
-        INTERNAL_ERROR,
-        'The hub cannot tell which of its clients this question is for; call again, or set "isolate" on this server',
-      )
-    }
-    return likely.findLast((call) => !call.abandoned) ?? asker
+    if (!asker || hasOther([...this.#ghosts, ...running.map(({ guest }) => guest)], asker.guest)) throw inDoubt()
+    return likely.at(-1) ?? asker
+  }
+
+  /** The client to put a question to that came outside any call. A server that does so may do it amid any call. */
+  askerOutsideCalls([guest, ...others]: Guest[]): Guest {
+    this.#ghosts = this.#callers
+    if (!guest || hasOther(this.#callers.length > 0 ? this.#callers : others, guest)) throw inDoubt()
+    return guest
   }
 
   /** A wrong answer here costs a refused question, never a misdelivered one, so a tool's own hint will do. */
@@ -138,15 +148,30 @@ export class Turns {
     return !(this.#asks.get(subject) ?? !readOnly)
   }
 
-  /** Another party's call that holds the turn: one that is known to ask, or else the oldest. */
-  #rival(call: Call): Call | undefined {
-    let rival: Call | undefined
-    for (const other of this.#holders.keys()) {
-      if (other.party === call.party) continue
-      if (this.#asks.get(other.subject)) return other
-      rival ??= other
+  /** A time before which a call should not start. Only quiet calls overlap freely with other parties'. */
+  #turnAt(call: Call, quiet: boolean): number {
+    for (const rival of quiet ? this.#loud : this.#running) {
+      if (rival.party === call.party) continue
+      let end = rival.since + this.#turnMs
+      if (!isSameClient(call.guest, rival.guest)) end = rival.abandoned ? 0 : end
+      // One client's calls stay on one connection, which holds its state, so they wait for as long as it helps.
+      else if (!quiet && isDormant(rival)) end = this.#graceOf(rival)
+      else if (this.#asks.get(call.subject)) end = Number.POSITIVE_INFINITY
+      if (end > Date.now()) return end
     }
-    return rival
+    return 0
+  }
+
+  /** Whether a question is to be expected that could be this call's or another client's. */
+  #wouldClash({ subject, guest }: Call): boolean {
+    const rivals = [...this.#running].filter((rival) => !isSameClient(guest, rival.guest))
+    if (this.#asks.get(subject)) return rivals.length > 0 || this.isHauntedFor(guest)
+    return rivals.some((rival) => this.#asks.get(rival.subject))
+  }
+
+  /** When a dormant call stops counting against its own client's other calls. It counts against others' for good. */
+  #graceOf({ since, abandoned }: Call): number {
+    return since + this.#turnMs * (abandoned ? GRACE_TURNS : 1)
   }
 
   #learn(subject: string, asks: boolean): void {
@@ -155,11 +180,27 @@ export class Turns {
   }
 }
 
+function isDormant({ abandoned, unanswered }: Call): boolean {
+  return abandoned || unanswered > 0
+}
+
 function ofOneParty(calls: Call[]): Call | undefined {
   const newest = calls.findLast((call) => !call.abandoned)
   return newest && calls.every((call) => call.party === newest.party) ? newest : undefined
 }
 
-function isContested(calls: Call[]): boolean {
-  return new Set(calls.filter((call) => !call.abandoned).map((call) => call.party)).size > 1
+function hasOther(guests: Guest[], guest: Guest): boolean {
+  return guests.some((other) => !isSameClient(other, guest))
+}
+
+/** Two different clients are enough to know that nobody is the only one. */
+function note(guests: Guest[], guest: Guest): void {
+  if (guests.length < 2 && !guests.some((other) => isSameClient(other, guest))) guests.push(guest)
+}
+
+function inDoubt(): RpcError {
+  return new RpcError(
+    INTERNAL_ERROR,
+    'The hub cannot tell which of its clients this question is for; call again, or set "isolate" on this server',
+  )
 }

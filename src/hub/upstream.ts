@@ -67,8 +67,7 @@ export class Upstream implements ConnectionHost {
   home(guest: Guest): Connection {
     let found: Connection | undefined
     for (const connection of this.#pool) {
-      if (!this.#fits(connection, guest)) continue
-      if (!found || (connection.switchboard.owner && !found.switchboard.owner)) found = connection
+      if (this.#fits(connection, guest) && (!found || connection.switchboard.owner)) found = connection
     }
     return this.#enter(found ?? this.#open(guest), guest)
   }
@@ -99,10 +98,12 @@ export class Upstream implements ConnectionHost {
       guest,
       options,
       questions: 0,
+      unanswered: 0,
+      since: Date.now(),
     }
     let connection = this.home(guest)
     // While a call waits, the server may become another client's, or turn out to be modern.
-    for (let overflow = false; ; ) {
+    for (;;) {
       const { switchboard } = connection
       switchboard.active++
       try {
@@ -116,8 +117,8 @@ export class Upstream implements ConnectionHost {
         if (connection.state !== 'ready') throw this.unavailable(connection)
         const result = await send(connection, call, method, params)
         if (result) return result
-        connection = this.#overflow(call, overflow)
-        overflow = true
+        const home = this.home(call.guest)
+        connection = home === connection ? this.#isolate(call) : home
       } finally {
         switchboard.active--
         switchboard.usedAt = Date.now()
@@ -196,7 +197,7 @@ export class Upstream implements ConnectionHost {
 
   #fits({ founder, switchboard, client }: Connection, guest: Guest): boolean {
     if (!switchboard.admits(guest)) return false
-    return founder.profile === guest.profile || client?.revision === MODERN_REVISION
+    return client?.revision === MODERN_REVISION || (founder.profile === guest.profile && !switchboard.deters(guest))
   }
 
   #enter(connection: Connection, guest: Guest): Connection {
@@ -218,21 +219,13 @@ export class Upstream implements ConnectionHost {
     }
   }
 
-  /** Another connection for a call whose turn did not come. A session stays there, so that its state is in one place. */
-  #overflow(call: Call, again: boolean): Connection {
-    const { guest } = call
-    this.hub.onDiagnostic?.(
-      `Another client's call may ask a question, so ${call.subject} gets its own connection`,
-      this.name,
-    )
-    const isSpare = (connection: Connection): boolean =>
-      this.#fits(connection, guest) && connection.switchboard.active === 0 && connection.switchboard.turns.isFree(call)
-    const spare = again ? undefined : this.#pool.find(isSpare)
-    const moves = guest.session && call.party === guest.session
-    if (!moves) return spare ?? this.#open(guest)
-    const own = spare?.switchboard.owner ? spare : this.#open(guest)
-    own.switchboard.owner = guest
-    return this.#enter(own, guest)
+  /** Moves a client to a connection of its own. It stays there, so that its state is in one place from then on. */
+  #isolate({ guest, subject }: Call): Connection {
+    const text = `A question in ${subject} could be another client's, so this client moves to a new connection`
+    this.hub.onDiagnostic?.(text, this.name)
+    const connection = this.#open(guest)
+    connection.switchboard.owner = guest
+    return this.#enter(connection, guest)
   }
 
   #open(guest: Guest): Connection {

@@ -119,6 +119,13 @@ for (const era of ['legacy', 'modern']) {
   })
 }
 
+test('a modern client that takes no tasks is refused where the server needs them, and a legacy one waits', async (t) => {
+  const open = await serveHub(t, openHub(t, [linked('a', 'modern')]))
+  const capabilities = { extensions: { 'io.modelcontextprotocol/tasks': undefined } }
+  await assert.rejects((await open({ era: 'modern', capabilities })).callTool('batch'), { code: -32021 })
+  assert.equal(await textOf(await open({ era: 'legacy' }), 'batch'), 'batched')
+})
+
 test("a legacy server's demand for a page visit becomes a question to a modern client", async (t) => {
   const open = await serveHub(t, openHub(t, [linked('a', 'legacy')]))
   const visited = []

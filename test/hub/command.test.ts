@@ -73,6 +73,15 @@ test('of ten servers, one hung and one crashing, eight are served, and none outl
   await until(() => !pids().some(isAlive))
 })
 
+test('a server that heeds neither its input nor SIGTERM ends when the hub is killed', async (t) => {
+  const { tiny, pids } = setUp(t)
+  const { command, args } = tiny('hang')
+  const hub = await listen(t, '--no-auth', '--', command, ...args)
+  await until(() => pids().length > 0)
+  hub.child.kill('SIGKILL')
+  await until(() => !pids().some(isAlive))
+})
+
 test('an edited config takes effect, a broken one changes nothing, and a token is needed', async (t) => {
   const { config, tiny, save } = setUp(t)
   save({ a: tiny(), b: tiny() })

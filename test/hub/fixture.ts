@@ -68,6 +68,7 @@ export default function fixture() {
   tool('job', async (_args, ctx) => (await ctx.elicit('form', { message: 'job', schema: form })).content.reply, {
     task: true,
   })
+  tool('batch', () => 'batched', { task: 'required' })
   tool('toggle', () => {
     added = added ? added.remove() : tool('added', () => 'new')
     return 'toggled'

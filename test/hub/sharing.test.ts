@@ -3,7 +3,9 @@ import assert from 'node:assert/strict'
 import { realpathSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { pathToFileURL } from 'node:url'
+import { serveHttp } from 'ferrule/server'
 import { ROOT, tempDir, until } from '../support/processes.ts'
 import { random as seeded } from '../support/random.ts'
 import fixture from './fixture.ts'
@@ -15,9 +17,10 @@ async function share(t, limits, settings) {
 }
 
 /** A client that records the questions it is asked. */
-async function asked(open, era, answer = (message) => accept(message)) {
+async function asked(open, era, answer = (message) => accept(message), name = 'host') {
   const questions = []
-  const client = await open({ era, onElicit: ({ message }) => questions.push(message) && answer(message) })
+  const onElicit = ({ message }) => questions.push(message) && answer(message)
+  const client = await open({ era, onElicit, clientInfo: { name, version: '1' } })
   return { client, questions }
 }
 
@@ -48,7 +51,7 @@ for (const era of ['legacy', 'modern']) {
   test(`${era}: a client that never answers holds nobody up`, async (t) => {
     const { open, connections } = await share(t, { turnMs: 20 })
     const silent = await asked(open, era, () => new Promise(() => {}))
-    const other = await asked(open, era)
+    const other = await asked(open, era, accept, 'another host')
     silent.client.callTool('ask', { tag: 'ignored' }).catch(() => {})
     await until(() => silent.questions.length === 1)
     assert.equal((await jsonOf(other.client, 'ask', { tag: 'mine' })).reply, 'mine')
@@ -72,17 +75,35 @@ for (const era of ['legacy', 'modern']) {
   })
 }
 
-test('a question amid a slow call of another client waits for that call to end', async (t) => {
+test('a slow call of another client parts nobody from the state, until a question is in doubt', async (t) => {
   const { open, connections } = await share(t, { turnMs: 20 })
   const [slow, asker] = [await asked(open, 'legacy'), await asked(open, 'legacy')]
-  const hanging = slow.client.callTool('hang')
+  slow.client.callTool('hang').catch(() => {})
   await until(async () => (await jsonOf(slow.client, 'state')).running === 1)
-  const asking = jsonOf(asker.client, 'ask', { tag: 'mine' })
-  await until(async () => (await jsonOf(slow.client, 'state')).running === 2)
-  await slow.client.callTool('release')
-  await hanging
-  assert.equal((await asking).reply, 'mine')
-  assert.deepEqual([slow.questions, connections()], [[], 1])
+  assert.deepEqual([await textOf(asker.client, 'count'), connections()], ['1', 1])
+  assert.match(await textOf(asker.client, 'ask', { tag: 'mine' }).catch(String), /cannot tell.*call again/)
+  assert.equal((await jsonOf(asker.client, 'ask', { tag: 'mine' })).reply, 'mine')
+  assert.deepEqual([slow.questions, connections()], [[], 2])
+})
+
+test('a client with no session keeps one state past an open question and a cancelled call', async (t) => {
+  const { open, connections } = await share(t, { turnMs: 20 })
+  let answerFirst
+  const answer = (message) => (message === 'slow' ? new Promise((resolve) => (answerFirst = resolve)) : accept(message))
+  const { client } = await asked(open, 'modern', answer)
+  const first = jsonOf(client, 'ask', { tag: 'slow' })
+  await until(() => answerFirst)
+  assert.equal(await textOf(client, 'count'), '1')
+  assert.equal((await jsonOf(client, 'ask', { tag: 'second' })).count, 2)
+  answerFirst(accept('at last'))
+  assert.equal((await first).count, 3)
+
+  const giveUp = new AbortController()
+  client.callTool('hang', {}, { signal: giveUp.signal }).catch(() => {})
+  await until(async () => (await jsonOf(client, 'state')).running === 1)
+  giveUp.abort()
+  await until(async () => (await jsonOf(client, 'state')).cancelled === 1)
+  assert.deepEqual([(await jsonOf(client, 'ask', { tag: 'third' })).count, connections()], [4, 1])
 })
 
 test('when a tool that never asked does so for two clients at once, neither is guessed at', async (t) => {
@@ -91,12 +112,9 @@ test('when a tool that never asked does so for two clients at once, neither is g
   await users[0].client.callTool('ask', { quietly: true })
   const askBoth = () =>
     Promise.all(users.map(({ client }, at) => textOf(client, 'ask', { tag: `${at}`, delayMs: 300 }).catch(String)))
-  for (const refusal of await askBoth()) assert.match(refusal, /cannot tell which of its clients/)
-  await askBoth()
-  assert.deepEqual(
-    users.map(({ questions }) => questions),
-    [['0'], ['1']],
-  )
+  assert.match((await askBoth()).join(), /cannot tell which of its clients/)
+  assert.doesNotMatch((await askBoth()).join(), /cannot tell/)
+  for (const [at, { questions }] of users.entries()) assert.deepEqual(new Set(questions), new Set([`${at}`]))
 })
 
 test("a log line goes to nobody while two clients' calls run, and progress to the right one", async (t) => {
@@ -194,24 +212,72 @@ test('whatever mix of calls and cancellations comes, no question reaches another
   assert.ok(answered > 40, `${answered} questions were answered`)
 })
 
-test('the late question of a cancelled call is not put to the next client', async (t) => {
+/** A server that asks when the test says so, whatever has become of the call, and on no call's stream. */
+async function wayward(t, transport) {
   const server = fixture()
-  let askLate
-  server.tool('deaf', {}, (_args, { session }) => {
-    const params = { message: 'private', requestedSchema: { type: 'object', properties: {} } }
-    askLate = () => session.ask({ method: 'elicitation/create', params })
-    return new Promise(() => {})
+  const params = { message: 'private', requestedSchema: { type: 'object', properties: {} } }
+  const calls = []
+  server.tool('wayward', {}, (_args, { session }) => {
+    const ask = () => session.ask({ method: 'elicitation/create', params })
+    return new Promise((finish) => calls.push({ ask, finish }))
   })
-  const open = await serveHub(t, openHub(t, [{ name: 'a', server, era: 'legacy' }]))
-  const [first, second] = [await asked(open, 'legacy'), await asked(open, 'legacy')]
-  const giveUp = new AbortController()
-  first.client.callTool('deaf', {}, { signal: giveUp.signal }).catch(() => {})
-  await until(() => askLate)
-  giveUp.abort()
-  const hanging = second.client.callTool('hang')
-  await until(async () => (await jsonOf(second.client, 'state')).running === 1)
-  await assert.rejects(askLate(), /cannot tell/)
-  await second.client.callTool('release')
-  await hanging
-  assert.deepEqual(second.questions, [])
-})
+  let hub
+  t.after(() => hub.close())
+  const http = transport === 'http' ? await serveHttp(server, { port: 0 }) : undefined
+  t.after(() => http?.close())
+  const target = http ? { url: http.url } : { server }
+  hub = openHub(t, [{ name: 'a', ...target, era: 'legacy' }], { limits: { turnMs: 10 } })
+  const open = await serveHub(t, hub)
+  const begin = async ({ client }, signal) => {
+    const count = calls.length
+    const result = client.callTool('wayward', {}, { signal }).catch(() => {})
+    return { ...(await until(() => calls[count])), result }
+  }
+  return { open, begin }
+}
+
+for (const transport of ['one stream', 'http']) {
+  for (const era of ['legacy', 'modern']) {
+    test(`${transport}, ${era}: however late a cancelled call asks, no other client is asked`, async (t) => {
+      const { open, begin } = await wayward(t, transport)
+      const [first, second] = [await asked(open, era), await asked(open, era, accept, 'another host')]
+      await second.client.callTool('count')
+      const giveUp = new AbortController()
+      const cancelled = await begin(first, giveUp.signal)
+      giveUp.abort()
+      await sleep(200)
+      await begin(second)
+      await assert.rejects(cancelled.ask(), /cannot tell/)
+      assert.deepEqual(second.questions, [])
+
+      const newcomer = await asked(open, era, accept, 'a third host')
+      assert.equal((await jsonOf(newcomer.client, 'ask', { tag: 'mine' })).reply, 'mine')
+    })
+  }
+
+  test(`${transport}: a question whose call does not wait for it reaches no other client`, async (t) => {
+    const { open, begin } = await wayward(t, transport)
+    const [first, second] = [await asked(open, 'legacy'), await asked(open, 'legacy')]
+    const hasty = await begin(first)
+    await begin(second)
+    const asking = assert.rejects(hasty.ask(), /cannot tell/)
+    await sleep(100)
+    hasty.finish('done')
+    await asking
+    assert.deepEqual(second.questions, [])
+  })
+
+  test(`${transport}: a server that asks after a call is over reaches no other client`, async (t) => {
+    const { open, begin } = await wayward(t, transport)
+    const [first, second] = [await asked(open, 'legacy'), await asked(open, 'legacy')]
+    const over = await begin(first)
+    over.finish('done')
+    await over.result
+    await first.client.close()
+    await second.client.callTool('count')
+    await assert.rejects(over.ask(), /cannot tell/)
+    await begin(second)
+    await assert.rejects(over.ask(), /cannot tell/)
+    assert.deepEqual(second.questions, [])
+  })
+}

@@ -55,6 +55,11 @@ function withoutTasks(declared: ClientCapabilities & { tasks?: unknown }): Clien
   return Object.keys(extensions).length > 0 ? { ...capabilities, extensions } : capabilities
 }
 
+/** A client of ours declares tasks unless the key is there, and JSON leaves out what is undefined. */
+function refusingTasks({ capabilities }: Guest): ClientCapabilities {
+  return { ...capabilities, extensions: { ...capabilities.extensions, [TASKS_EXTENSION]: undefined as never } }
+}
+
 /** A request's params without the answers to the hub's own rounds of questions. */
 export function paramsToForward(params: JsonObject): JsonObject {
   return params.inputResponses === undefined ? params : { ...params, inputResponses: undefined }
@@ -62,11 +67,14 @@ export function paramsToForward(params: JsonObject): JsonObject {
 
 /** Leads all that a server says about a request back to the client that made it. */
 export function relayTo(ctx: Context, guest: Guest): HubRequestOptions {
-  const { revision, logLevel } = ctx.client
+  const { revision, logLevel, capabilities } = ctx.client
+  const modern = revision === MODERN_REVISION
   return {
+    // The hub waits out a task for a legacy client, but a modern one that takes none is the server's to deal with.
+    capabilities: modern && !capabilities.extensions?.[TASKS_EXTENSION] ? refusingTasks(guest) : guest.capabilities,
     signal: ctx.signal,
     party: guest.session ?? ctx,
-    logLevel: revision === MODERN_REVISION ? logLevel : undefined,
+    logLevel: modern ? logLevel : undefined,
     onQuestion: (key, question) => ctx.ask(key, question),
     onLog: ({ level, data, logger }) => void ctx.log(level, data, logger),
     onNotification: (method, params) => void ctx.notify(method, params),

@@ -1,4 +1,4 @@
-// The official suite's required server scenarios, through `ferrule hub`, from each era to each era.
+// The official suite's required server scenarios, and those for tasks, through `ferrule hub`, from each era to each era.
 import assert from 'node:assert/strict'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
@@ -29,6 +29,9 @@ describe('conformance through the hub', () => {
       await until(() => hub.stderr.includes(': ready'))
       const { required } = serverScenarios(revision)
       const results = await runServerConformance(t, url, revision)
+      if (revision === '2026-07-28' && upstream === 'modern') {
+        required.push(...[...results.keys()].filter((scenario) => scenario.startsWith('tasks-')))
+      }
 
       for (const scenario of required) assert.ok(results.get(scenario)?.length > 0, `${scenario} ran`)
       const found = required.flatMap((scenario) => problems(results.get(scenario)))
