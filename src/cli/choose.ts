@@ -3,9 +3,12 @@ import type { Approve, AskInput, Config, ServerEntry } from '../client/config/in
 import { httpTarget, isHeader } from '../client/config/target.ts'
 import type { OAuthOptions } from '../client/oauth/options.ts'
 import type { ConnectOptions } from '../client/options.ts'
-import { choiceOption, durationOption, type Parsed } from './args.ts'
+import { choiceOption, durationOption, integerOption, type Parsed } from './args.ts'
 import { UsageError } from './exit.ts'
 import { didYouMean } from './suggest.ts'
+
+/** A message becomes one string, and Node's longest is just under 512 MiB. */
+const LONGEST_MESSAGE = 500_000_000
 
 export const SERVER_OPTIONS = {
   server: { type: 'string', short: 's', multiple: true },
@@ -13,6 +16,7 @@ export const SERVER_OPTIONS = {
   header: { type: 'string', short: 'H', multiple: true },
   env: { type: 'string', short: 'e', multiple: true },
   timeout: { type: 'string' },
+  'max-message-bytes': { type: 'string' },
   era: { type: 'string' },
   trace: { type: 'boolean' },
 } as const
@@ -24,6 +28,7 @@ export const SERVER_HELP = `Choosing servers (by default, those in MCP_SERVERS a
   -H, --header "K: V"      A header for the one chosen server
   -e, --env NAME[=VALUE]   A variable for started servers, which inherit very few
       --timeout TIME       How long to wait without progress: 30, 500ms, 2m (default 60 s; 0 is for ever)
+      --max-message-bytes N  The largest message to accept from a server (default 64 MiB)
       --era legacy|modern  Skip the detection of the protocol's era
       --trace              Show every message on stderr, with secrets masked`
 
@@ -121,11 +126,17 @@ function remembering(): { approve: Approve; askInput: AskInput } {
 /** Checks the options that apply to every chosen server, and returns what applies them. */
 function adjuster(values: ServerArgs['values']): (name: string, target: ConnectOptions) => Promise<ConnectOptions> {
   const timeoutMs = durationOption('timeout', values.timeout)
+  const maxMessageBytes = integerOption('max-message-bytes', values['max-message-bytes'], 1, LONGEST_MESSAGE)
   const era = choiceOption('era', values.era, ['legacy', 'modern'])
   const headers = Object.fromEntries((values.header ?? []).map((text) => headerOf(text)))
   const env = Object.fromEntries((values.env ?? []).map(variableOf))
   return async (name, resolved) => {
-    const target = { ...resolved, ...(timeoutMs && { timeoutMs }), ...(era && { era }) }
+    const target = {
+      ...resolved,
+      ...(timeoutMs && { timeoutMs }),
+      ...(era && { era }),
+      ...(maxMessageBytes && { maxMessageBytes }),
+    }
     if ('command' in target) {
       if (values.header) throw new UsageError('--header is for a server at a URL. Use --env for one that is started.')
       target.env = { ...target.env, ...env }

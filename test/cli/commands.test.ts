@@ -173,6 +173,11 @@ describe('ferrule', { concurrency: 2 }, () => {
     assert.match((await cli(t, `read a:b --trace -s ${url}`)).stderr, /"It is \*{3}"/)
   })
 
+  test('the limit on a message can be set', async (t) => {
+    const { url } = await scripted(t, 'modern', (x) => x.method === 'tools/list' && x.result({ pad: 'x'.repeat(2000) }))
+    await fails(cli(t, `tools --max-message-bytes 1000 -s ${url}`), 3, /over 1000 bytes/)
+  })
+
   test('members that an encoder wrote as null count as absent', async (t) => {
     const results = {
       'a:text': { contents: [{ text: 'plain', blob: null }] },
