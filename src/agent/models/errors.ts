@@ -67,7 +67,7 @@ const CAUSES: [pattern: RegExp, kind: ModelErrorKind, remedy?: string][] = [
   ],
   [/^429 /, 'rate_limit'],
   [OVERFLOW, 'overflow'],
-  [/^40[13] /, 'auth', 'Check OPENAI_API_KEY.'],
+  [/^40[13] /, 'auth', 'Check OPENAI_API_KEY. A loopback URL from .env gets only the key in that file.'],
   [/enable-auto-tool-choice/, 'setup', 'Start vLLM with --enable-auto-tool-choice and --tool-call-parser.'],
   [/--jinja/, 'setup', 'Start llama-server with --jinja.'],
   [/does not support tools/, 'setup', 'Choose a model that can call tools.'],
