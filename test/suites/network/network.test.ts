@@ -5,6 +5,7 @@ import { createServer, request } from 'node:http'
 import { describe, test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { open, scripted } from '../../client/support.ts'
+import { browser, startProvider } from '../../oauth/provider.ts'
 import { ferrule, run, start, until } from '../../support/processes.ts'
 
 /** A server in a process of its own, with Node's default keep-alive of 5 s. */
@@ -33,7 +34,7 @@ async function proxy(t, { status = 200, tunnel = undefined } = {}) {
   const address = `http://ada:hunter22@127.0.0.1:${server.address().port}`
   const env = { NODE_USE_ENV_PROXY: '1', http_proxy: address, https_proxy: address, no_proxy: '', NO_PROXY: '' }
   const tools = (url) => run(t, { ...ferrule('tools', '--server', url), command: process.env.NODE24 }, { env })
-  return { seen, tools }
+  return { seen, tools, env }
 }
 
 describe("Node's own proxy support", { concurrency: 3 }, () => {
@@ -41,6 +42,14 @@ describe("Node's own proxy support", { concurrency: 3 }, () => {
     const [server, { seen, tools }] = await Promise.all([scripted(t, 'modern'), proxy(t)])
     assert.equal((await tools(server.url)).code, 0)
     assert.deepEqual(seen, [server.url, server.url])
+  })
+
+  test('and a login', async (t) => {
+    const [provider, { seen, env }] = await Promise.all([startProvider(t), proxy(t)])
+    const login = start(t, { ...ferrule('login', provider.url, '--no-browser'), command: process.env.NODE24 }, { env })
+    await browser({ url: await until(() => /(http\S+authorize\S+)\n/.exec(login.stderr)?.[1]) })
+    assert.equal(await login.exited, 0, login.stderr)
+    assert.ok(seen.includes(`${provider.origin}/token`))
   })
 
   test('a demand for credentials is not taken for a wrong path', async (t) => {

@@ -41,7 +41,8 @@ for (const [mode, transport, path] of [
     assert.ok((await client.callTool('add', { a: 'two' })).isError)
     const onProgress = ({ progress }) => seen.push(progress)
     assert.equal(textOf(await client.callTool('interview', {}, { onProgress })), 'Hello, Ada')
-    assert.deepEqual(seen, [1, 'asking'])
+    // Over HTTP the two come on different streams, in either order.
+    assert.deepEqual(seen.sort(), [1, 'asking'])
     assert.equal((await client.readResource('notes://one')).contents[0].text, 'Note one 漢🙂')
     assert.equal((await client.getPrompt('greet', { who: 'Ada' })).messages[0].content.text, 'Hello, Ada')
 
