@@ -8,6 +8,12 @@ import { answer, description, jsonSchema, zodSchema } from '../servers/work.js'
 export const title = 'Agent'
 
 const PROMPT = 'Repeat after me.'
+/**
+ * Processor time includes the compiler's threads. For every contender it falls over the first few thousand steps, and
+ * rises again after a wait for the others. So each does the same run-up before each sample, except in a quick run.
+ */
+const RUN_UP_UNITS = 1000
+const FULL_SAMPLE_MS = 200
 
 /** Each takes an endpoint and the tool's function, and gives a function that runs a task and returns the streamed text. */
 const AGENTS = {
@@ -67,15 +73,19 @@ function running({ steps = 0, tokens = 1, resultLength = 20 }) {
       calls++
       return answer(args).padEnd(resultLength, ' and so on.')
     })
+    let units = 0
+    const task = async () => {
+      calls = 0
+      const text = await run()
+      expect(text === 'word '.repeat(tokens) && calls === steps, { calls, text })
+      units += steps + tokens
+    }
     return async (ms) => {
-      let units = 0
+      units = 0
+      while (ms >= FULL_SAMPLE_MS && units < RUN_UP_UNITS) await task()
+      units = 0
       const before = process.cpuUsage()
-      await rate(async () => {
-        calls = 0
-        const text = await run()
-        expect(text === 'word '.repeat(tokens) && calls === steps, { calls, text })
-        units += steps + tokens
-      })(ms)
+      await rate(task)(ms)
       const { user, system } = process.cpuUsage(before)
       return (user + system) / units
     }
