@@ -116,7 +116,7 @@ export class Guard {
 
   /** Where allowing takes the exact command, denying catches its words anywhere: in a chain, or after `sudo`. */
   #checkCommand(command: string): void {
-    const words = (text: string): string => ` ${text} `.replace(/[\s;&|()<>`'"\\]+/g, ' ')
+    const words = (text: string): string => ` ${text} `.replace(/[;&|()<>`]/g, ' $& ').replace(/[\s'"\\]+/g, ' ')
     const said = words(command)
     const rule = this.#deny.find((rule) => rule && !isKeyword(rule) && matchesPattern(`*${words(rule)}*`, said))
     if (rule) throw new Denial(`the user's rule "${rule}" forbids it`)

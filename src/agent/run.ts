@@ -28,7 +28,7 @@ const REASONS: Partial<Record<Outcome, string>> = {
     'The model gave an empty reply, twice. Its window may be too small, or it may have spent the turn on reasoning.',
 }
 
-export interface RunScope extends Omit<CallScope, 'questions'> {
+interface RunScope extends Omit<CallScope, 'questions'> {
   model: Model
   context: Context
   limits: AgentLimits

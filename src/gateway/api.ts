@@ -74,7 +74,7 @@ export type Ask = { id: string } & (
 
 /** `settled` says that an ask waits no longer, whether or not it was answered. */
 export type AskEvent = Ask | { type: 'settled'; id: string }
-export type ErrorEvent = { type: 'error'; error: string }
+type ErrorEvent = { type: 'error'; error: string }
 
 export type RunEvent = AgentEvent | AskEvent | ErrorEvent
 export type ConversationEvent = RunEvent | { type: 'history'; messages: readonly Message[]; running: boolean }

@@ -18,7 +18,7 @@ const validateMessage = compileSchema({
   additionalProperties: false,
 })
 
-export interface ChatOptions {
+interface ChatOptions {
   agent: Agent | undefined
   store: ConversationStore
   /** The project that stored conversations are about. */
@@ -35,12 +35,7 @@ export class Chat {
 
   readonly routes: Route[] = [
     { method: 'POST', path: '/chat', guests: true, handle: (exchange) => this.#chat(exchange) },
-    {
-      method: 'POST',
-      path: '/api/runs',
-      guests: true,
-      handle: (exchange) => this.#start(exchange, true, ({ conversation }) => ({ conversation: conversation.id })),
-    },
+    { method: 'POST', path: '/api/runs', guests: true, handle: (exchange) => this.#launch(exchange) },
     { method: 'GET', path: '/api/conversations', handle: () => this.#list() },
     {
       method: 'GET',
@@ -104,11 +99,15 @@ export class Chat {
     return this.#start(exchange, streams, async ({ conversation, run }) => {
       exchange.onHangUp(() => void run.stop())
       if (streams) return relay(run.read(), exchange.feed())
-      const result = await run.finished
-      if (!('error' in result)) return { ...result, conversation: conversation.id }
-      // The id lets the caller go on from whatever was done before the failure.
-      const status = result.error instanceof ModelError ? 502 : result.error instanceof ConversationBusy ? 409 : 500
-      return exchange.json({ error: messageOf(result.error), conversation: conversation.id }, status)
+      return report(exchange, conversation.id, await run.finished)
+    })
+  }
+
+  /** Answers once the message is in the conversation, so that a caller whose message was refused still has it. */
+  #launch(exchange: Exchange): Promise<unknown> {
+    return this.#start(exchange, true, async ({ conversation: { id }, run }) => {
+      const { value: first } = await run.read().next()
+      return first.type === 'error' ? report(exchange, id, await run.finished) : { conversation: id }
     })
   }
 
@@ -133,6 +132,15 @@ export class Chat {
       running: isRunning(this.#stored.peek(id)),
     }))
   }
+}
+
+/** Answers with how a run ended. The id lets the caller go on from whatever was done before a failure. */
+function report(exchange: Exchange, conversation: string, result: Awaited<Run['finished']>): void {
+  if ('error' in result) {
+    const { error } = result
+    const status = error instanceof ModelError ? 502 : error instanceof ConversationBusy ? 409 : 500
+    exchange.json({ error: messageOf(error), conversation }, status)
+  } else exchange.json({ ...result, conversation })
 }
 
 async function relay(events: AsyncIterable<RunEvent> | RunEvent[], feed: Feed<RunEvent>): Promise<void> {

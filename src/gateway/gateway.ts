@@ -15,7 +15,7 @@ import { Exchange, needsToken, type Route } from './exchange.ts'
 import { isForGuests, toolRoutes } from './tools.ts'
 import type { Traffic } from './traffic.ts'
 
-export interface GatewayOptions {
+interface GatewayOptions {
   hub: Hub
   workspace: WorkspaceServer
   /** Absent when no model is set. */

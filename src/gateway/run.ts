@@ -9,7 +9,7 @@ import type { Asks } from './asks.ts'
 /** Progress is the one kind of event whose number no limit of the agent bounds. */
 const PROGRESS_MS = 200
 
-export interface RunSettings {
+interface RunSettings {
   message: string
   readOnly: boolean
   /** Absent when nobody could answer. */

@@ -92,7 +92,7 @@ test('a denied command is caught with more arguments, in a chain, or as a script
   const start = call('start_project', { projectPath: '.', script: 'go' })
   const lines = ['echo  no more', 'echo a&&echo no', 'A=1 echo no', 'if true; then echo "no"; fi', 'xargs echo no>x']
   const calls = [...lines.map(shell), start, shell('echo nothing')]
-  const { run, dir } = await startGuarded(t, calls, { allow: ['run'], deny: ['echo no'] })
+  const { run, dir } = await startGuarded(t, calls, { allow: ['run'], deny: ['echo no', '|'] })
   writeFileSync(join(dir, 'package.json'), '{"scripts":{"go":"echo no"}}')
   assert.deepEqual((await run('Go.', answering())).statuses, [...Array(6).fill('denied'), 'ok'])
 })

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict'
 import { existsSync, readdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
+import { ConversationStore } from 'ferrule/agent'
 import { connect } from 'ferrule/client'
 import { tempDir, until } from '../support/processes.ts'
 import { calls, startWeb, TRAVEL } from './support.ts'
@@ -179,6 +180,17 @@ test('file tools do not reach stored conversations, even when the state folder i
     const { body } = await guest.json('/mcp', rpc('tools/call', { name, arguments: args }))
     assert.doesNotMatch(body.result.content[0].text, /swordfish/)
   }
+})
+
+test('a conversation that another program is running is refused, and is free again afterwards', async (t) => {
+  const home = tempDir(t)
+  const { owner } = await startWeb(t, { env: { FERRULE_HOME: home } })
+  const { conversation } = (await owner.json('/chat', { message: 'One' })).body
+  const release = await (await new ConversationStore(join(home, 'conversations')).open(conversation)).claim()
+  const again = { message: 'Two', conversation }
+  for (const path of ['/chat', '/api/runs']) assert.equal((await owner.json(path, again)).status, 409)
+  await release()
+  assert.equal((await owner.json('/chat', again)).body.answer, 'Heard: Two')
 })
 
 test('--no-auth gives everything to callers with no token', async (t) => {

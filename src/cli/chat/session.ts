@@ -18,7 +18,7 @@ const EXIT_CODES: Partial<Record<ModelErrorKind, number>> = {
   auth: EXIT.authorization,
 }
 
-export interface SessionOptions {
+interface SessionOptions {
   agent: Agent
   hub: Hub
   conversation: Conversation
