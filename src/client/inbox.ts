@@ -142,11 +142,13 @@ export class Inbox {
   /** The response, or undefined if the question is withdrawn. */
   async #answer({ id, method, params }: RpcRequest, streamOf: number | undefined): Promise<string | undefined> {
     const owner = this.#owner(streamOf)
+    // Off its own stream, a question may be a cancelled call's late one. A client that routes questions decides that.
+    const own = streamOf === undefined && this.#options.onQuestion ? undefined : owner?.options
     const controller = new AbortController()
     this.#questions.set(id, controller)
     try {
       const answering = scoped([controller.signal, owner?.signal], (signal) =>
-        answer(String(id), { method, params } as Question, this.#options, owner?.options, signal),
+        answer(String(id), { method, params } as Question, this.#options, own, signal),
       )
       const waiting = owner ? [owner] : [...this.#calls.values()].filter((call) => call.isWork)
       return encodeResult(id, (await this.#calls.hold(waiting, answering)) ?? {})

@@ -120,7 +120,7 @@ export interface RequestOptions {
   /** Skips results that the server's cache hints let us keep. */
   fresh?: boolean
   onProgress?(progress: Progress): void
-  /** This request's log messages, where they can be told from others: see `onQuestion`. */
+  /** This request's log messages, where they can be told from others: see `onNotification`. */
   onLog?(message: LogMessage): void
   logLevel?: LogLevel
   /** Called with each state of the task, if the server answers with one. The request still resolves to the result. */
@@ -129,9 +129,10 @@ export interface RequestOptions {
   capabilities?: ClientCapabilities
   /**
    * Answers this request's questions, in place of the client's handlers. A legacy server does not say which request a
-   * question is about, so there it gets those that come on its own HTTP stream, or while it is the only one in flight.
+   * question is about, so there it gets those that come on its own HTTP stream, or, if the client has no
+   * `onQuestion`, while it is the only one in flight.
    */
   onQuestion?(key: string, question: Question, signal: AbortSignal): Promise<JsonObject>
-  /** Notifications other than progress and logs that belong to this request, by the same rule. */
+  /** Other notifications that come on this request's own stream, or while it is the only one in flight. */
   onNotification?(method: string, params: JsonObject): void
 }

@@ -352,6 +352,21 @@ describe('healing', { concurrency: 4 }, () => {
     assert.ok(count('GET') < 20)
   })
 
+  test("a question off a call's own stream goes to the client's onQuestion first", async (t) => {
+    const ask = (id) => `data: ${JSON.stringify({ jsonrpc: '2.0', id, method: 'roots/list' })}\n\n`
+    let shared
+    const { url, count } = await scripted(t, 'legacy', (x) => {
+      if (x.method === 'GET') shared = x.stream(': open\n\n')
+      return isCall(x) && shared.write(ask('shared')) && x.stream(ask('own'))
+    })
+    const client = await open(t, { url, capabilities: { roots: {} }, onQuestion: async () => ({ roots: [] }) })
+    const answers = []
+    const onQuestion = async (key) => answers.push(key) && { roots: [] }
+    client.callTool('a', {}, { onQuestion }).catch(() => {})
+    await until(() => count('POST') === 2)
+    assert.deepEqual(answers, ['own'])
+  })
+
   test('a 404 on the optional stream does not end the session', async (t) => {
     const { url, count } = await scripted(t, 'legacy', (x) => x.method === 'GET' && x.send(404))
     const client = await open(t, { url, onListChanged() {} })
