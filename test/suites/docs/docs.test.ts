@@ -1,42 +1,10 @@
 // Every snippet in the manual is type-checked, run or parsed, and every link leads somewhere. Needs a built dist/.
 import assert from 'node:assert/strict'
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
-import { delimiter, dirname, join } from 'node:path'
+import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
 import { test } from 'node:test'
-import { freePort, ROOT, run, tempDir } from '../../support/processes.ts'
-
-const pages = ['.', 'docs']
-  .flatMap((folder) => readdirSync(join(ROOT, folder)).map((name) => join(folder, name)))
-  .filter((path) => path.endsWith('.md'))
-  .map((path) => ({ path, text: readFileSync(join(ROOT, path), 'utf8') }))
-const FENCE = /^```(\w*)\n(.*?)^```$/gms
-const snippets = pages.flatMap(({ path, text }) =>
-  [...text.matchAll(FENCE)].map(({ 1: language, 2: code, index }) => ({
-    name: `${path}:${text.slice(0, index).split('\n').length}`,
-    path,
-    language,
-    code,
-  })),
-)
-const inLanguage = (...languages) => snippets.filter(({ language }) => languages.includes(language))
-
-const fileNameOf = ({ code }) => /^\/\/ (\S+)\n/.exec(code)?.[1]
-const onFreePort = async (code) => code.replace(/\b3000\b/g, await freePort())
-
-/** A project that has Ferrule installed, beside the libraries that the snippets name. */
-function project(t) {
-  const dir = tempDir(t)
-  mkdirSync(join(dir, 'node_modules'))
-  mkdirSync(join(dir, 'bin'))
-  for (const name of readdirSync(join(ROOT, 'node_modules'))) {
-    symlinkSync(join(ROOT, 'node_modules', name), join(dir, 'node_modules', name))
-  }
-  symlinkSync(ROOT, join(dir, 'node_modules/ferrule'))
-  symlinkSync(join(ROOT, 'dist/cli/main.js'), join(dir, 'bin/ferrule'))
-  writeFileSync(join(dir, 'package.json'), '{ "name": "scratch", "type": "module" }\n')
-  cpSync(join(ROOT, 'examples'), join(dir, 'examples'), { recursive: true })
-  return dir
-}
+import { freePort, ROOT, run } from '../../support/processes.ts'
+import { FENCE, fileNameOf, inLanguage, onPort, pages, project, withFerruleOnPath } from './manual.ts'
 
 test('the TypeScript snippets and the examples type-check against the built package', async (t) => {
   const dir = project(t)
@@ -63,10 +31,10 @@ for (const { name, path, code } of inLanguage('sh')) {
     for (const file of inLanguage('js').filter((snippet) => snippet.path === path)) {
       writeFileSync(join(cwd, fileNameOf(file)), file.code)
     }
-    const env = { PATH: join(cwd, 'bin') + delimiter + process.env.PATH }
+    const env = withFerruleOnPath(cwd)
     const result = await run(
       t,
-      { command: 'bash', args: ['-e', '-o', 'pipefail', '-c', await onFreePort(code)] },
+      { command: 'bash', args: ['-e', '-o', 'pipefail', '-c', onPort(code, await freePort())] },
       { cwd, env },
     )
     assert.equal(result.code, 0, result.stdout + result.stderr)
@@ -80,20 +48,6 @@ test('each JavaScript snippet is a file that a shell snippet on its page runs', 
       commands.some(({ code }) => code.includes(`node ${fileNameOf(file)}`)),
       file.name,
     )
-  }
-})
-
-test('the commands and options in transcripts exist', async (t) => {
-  const uses = inLanguage('console').flatMap(({ code }) => [...code.matchAll(/^\$ .*?\bferrule (\w+)(.*)/gm)])
-  assert.notEqual(uses.length, 0)
-  for (const command of new Set(uses.map(([, command]) => command))) {
-    const help = await run(t, { command: join(ROOT, 'dist/cli/main.js'), args: [command, '--help'] })
-    assert.equal(help.code, 0, help.stderr)
-    for (const [line, , rest] of uses.filter((use) => use[1] === command)) {
-      for (const [option] of rest.split(/ -- | # /)[0].matchAll(/(?<= )--[a-z-]+/g)) {
-        assert.match(help.stdout, new RegExp(`${option}\\b`), line)
-      }
-    }
   }
 })
 
