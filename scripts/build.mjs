@@ -2,7 +2,7 @@
 // Node takes about 0.4 ms to load each module, so the JavaScript is joined into a few files.
 import { execSync } from 'node:child_process'
 import { chmodSync, readdirSync, readFileSync, rmSync } from 'node:fs'
-import { resolve, sep } from 'node:path'
+import { resolve } from 'node:path'
 import { build } from 'esbuild'
 
 const { exports, bin } = JSON.parse(readFileSync('package.json', 'utf8'))
@@ -12,10 +12,12 @@ const protocol = resolve('src/protocol')
 /** Left alone, esbuild makes a chunk for each set of protocol files that some command needs. */
 const protocolInOnePiece = {
   name: 'protocol in one piece',
-  setup: (bundler) =>
-    bundler.onResolve({ filter: /\.\.\/protocol\// }, ({ importer }) =>
-      importer.startsWith(protocol + sep) ? undefined : { path: resolve(protocol, 'index.ts') },
-    ),
+  setup(bundler) {
+    const files = [...readdirSync(protocol).filter((name) => name.endsWith('.ts')), 'schema/index.ts']
+    const contents = files.map((file) => `export * from './${file}'`).join('\n')
+    bundler.onResolve({ filter: /\.\.\/protocol\// }, () => ({ path: 'protocol', namespace: 'whole' }))
+    bundler.onLoad({ filter: /^protocol$/, namespace: 'whole' }, () => ({ contents, resolveDir: protocol }))
+  },
 }
 
 rmSync('dist', { recursive: true, force: true })

@@ -1,13 +1,26 @@
-export * from './errors.ts'
+export {
+  type ErrorObject,
+  HEADER_MISMATCH,
+  INTERNAL_ERROR,
+  INVALID_PARAMS,
+  INVALID_REQUEST,
+  METHOD_NOT_FOUND,
+  MISSING_CLIENT_CAPABILITY,
+  PARSE_ERROR,
+  RESOURCE_NOT_FOUND,
+  RpcError,
+  UNSUPPORTED_PROTOCOL_VERSION,
+  URL_ELICITATION_REQUIRED,
+} from './errors.ts'
 export * from './headers.ts'
-export * from './json.ts'
-export * from './jsonrpc.ts'
+export type { JsonObject } from './json.ts'
+export type * from './jsonrpc.ts'
+export { decode, encodeError, encodeNotification, encodeRequest, encodeResult } from './jsonrpc.ts'
 export * from './lines.ts'
 export * from './methods.ts'
-export * from './pending.ts'
 export * from './revisions.ts'
-export * from './schema/index.ts'
+export type { Infer, InferInput, JsonSchema, Schema, SchemaIssue, SchemaOptions } from './schema/index.ts'
+export { compileSchema, formatIssues } from './schema/index.ts'
 export * from './sse.ts'
 export * from './types.ts'
-export * from './uri-template.ts'
-export * from './version.ts'
+export { type TemplateValues, UriTemplate } from './uri-template.ts'

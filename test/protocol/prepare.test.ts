@@ -4,10 +4,11 @@ import { test } from 'node:test'
 import { fileURLToPath } from 'node:url'
 import { toJsonSchema, toStandardJsonSchema } from '@valibot/to-json-schema'
 import { type } from 'arktype'
-import { compileSchema, inlineRefs, mapSubschemas, prepareSchema, subschemas } from 'ferrule/protocol'
+import { compileSchema } from 'ferrule/protocol'
 import * as v from 'valibot'
 import { z } from 'zod'
 import * as mini from 'zod/mini'
+import { inlineRefs, mapSubschemas, prepareSchema, subschemas } from '../../src/protocol/schema/index.ts'
 import { random } from '../support/random.ts'
 
 const advertise = (schema) => prepareSchema(schema, 'input').json as any
