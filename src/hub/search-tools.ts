@@ -1,7 +1,7 @@
 import type { Tool } from '../protocol/types.ts'
 
 export const DEFAULT_MATCHES = 5
-export const MAX_MATCHES = 25
+const MAX_MATCHES = 25
 
 /** The tool through which a model finds the others. */
 export const SEARCH_TOOLS: Tool = {

@@ -23,14 +23,11 @@ export async function send(
   const modern = client.revision === MODERN_REVISION
   const options: RequestOptions = { capabilities: guest.capabilities, ...call.options }
   if (guest.patient) options.timeoutMs = connection.timeoutMs ?? Number.POSITIVE_INFINITY
-  if (modern) options.onQuestion = (key, question, signal) => switchboard.put(call, key, question, signal)
-  // Streamable HTTP gives each call a stream, but a server need not use it, and the client then takes the only call.
-  else if (client.transport === 'http') {
-    options.onQuestion = (_key, question, signal) =>
-      turns.hasCompany(call) ? switchboard.askWithin(call, question, signal) : switchboard.ask(question, signal)
-  }
-  // The rest is left to the switchboard, which knows of abandoned calls as the client does not.
-  else options.onQuestion = options.onLog = options.onNotification = undefined
+  // It gets a modern call's questions, and those on a legacy call's own HTTP stream. The switchboard gets the rest.
+  options.onQuestion = (key, question, signal) =>
+    modern ? switchboard.put(call, key, question, signal) : switchboard.askWithin(call, question, signal)
+  // The switchboard knows of abandoned calls, as the client does not.
+  if (!modern && client.transport !== 'http') options.onLog = options.onNotification = undefined
 
   const traits = METHODS.get(method)
   if (traits && !traits.mayAsk) return client.request(method, params, options)

@@ -97,7 +97,7 @@ export class Switchboard {
     }
     // Legacy questions have no keys of their own, and the keys of one call must differ.
     const key = `${question.method.split('/')[0]}-${++call.questions}`
-    const answer = await this.turns.awaiting(call, this.put(call, key, question, signal))
+    const answer = await this.turns.awaiting(call, this.put(call, key, question, signal), signal)
     if (isRoots && !guest.session?.ask) this.owner = { ...guest, roots: answer }
     return answer
   }

@@ -60,15 +60,13 @@ export class Turns {
 
   /** Enters a call in its turn. False means that it needs a connection that no other client uses. */
   async enterInTurn(call: Call): Promise<boolean> {
-    const quiet = this.#isQuiet(call)
-    const deadline = Date.now() + this.#turnMs * (quiet ? 1 : MAX_WAIT_TURNS)
-    const left = (): number => Math.min(deadline, this.#turnAt(call, quiet)) - Date.now()
-    if (!quiet) this.#loud.add(call)
-    while (left() > 0) await this.#changed.next(left(), call.options.signal)
-    // Most servers never ask, and a slow call is no reason to part a client from its state.
-    if (!quiet && this.#wouldClash(call)) return false
-    this.enter(call)
-    return true
+    if (!this.#isQuiet(call)) this.#loud.add(call)
+    await this.#inTurn(call, call.options.signal, () => {
+      call.options.signal?.throwIfAborted()
+      // Most servers never ask, and a slow call is no reason to part a client from its state.
+      if (!this.#loud.has(call) || !this.#wouldClash(call)) this.enter(call)
+    })
+    return this.#running.has(call)
   }
 
   enter(call: Call): void {
@@ -90,25 +88,20 @@ export class Turns {
     this.#changed.fire()
   }
 
-  /** Notes that a call waits for an answer until it comes. */
-  async awaiting<T>(call: Call, answer: Promise<T>): Promise<T> {
+  /** Others may start while a call waits for an answer, so the answer, which wakes it, takes a turn too. */
+  async awaiting<T>(call: Call, answer: Promise<T>, signal: AbortSignal): Promise<T> {
     const count = (step: number): void => {
       call.unanswered += step
       call.since = Date.now()
       this.#changed.fire()
     }
     count(1)
-    return answer.finally(() => count(-1))
+    return answer.finally(() => this.#inTurn(call, signal, () => count(-1)))
   }
 
   /** Resolves when a call has ended. */
   async ended(call: Call, signal: AbortSignal): Promise<void> {
     await this.#changed.until(() => call.abandoned || !this.#running.has(call), Number.POSITIVE_INFINITY, signal)
-  }
-
-  /** Whether another call is in flight. */
-  hasCompany(call: Call): boolean {
-    return [...this.#running].some((other) => other !== call && !other.abandoned)
   }
 
   /** Another running call of the same party. */
@@ -138,7 +131,7 @@ export class Turns {
 
   /** The client to put a question to that came outside any call. A server that does so may do it amid any call. */
   askerOutsideCalls([guest, ...others]: Guest[]): Guest {
-    this.#ghosts = this.#callers
+    if (!this.busy) this.#ghosts = this.#callers
     if (!guest || hasOther(this.#callers.length > 0 ? this.#callers : others, guest)) throw inDoubt()
     return guest
   }
@@ -148,15 +141,30 @@ export class Turns {
     return !(this.#asks.get(subject) ?? !readOnly)
   }
 
+  /** Takes `step` in the very tick in which the turn comes, before another waiter can look. */
+  async #inTurn(call: Call, signal: AbortSignal | undefined, step: () => void): Promise<void> {
+    const deadline = Date.now() + this.#turnMs * MAX_WAIT_TURNS
+    while (!signal?.aborted) {
+      // The calls ahead may have shown that the tool does not ask.
+      if (this.#isQuiet(call)) this.#loud.delete(call)
+      const left = Math.min(this.#turnAt(call), deadline) - Date.now()
+      if (left <= 0) break
+      await this.#changed.next(left, signal).catch(() => {})
+    }
+    step()
+  }
+
   /** A time before which a call should not start. Only quiet calls overlap freely with other parties'. */
-  #turnAt(call: Call, quiet: boolean): number {
-    for (const rival of quiet ? this.#loud : this.#running) {
+  #turnAt(call: Call): number {
+    const loud = this.#loud.has(call)
+    const asks = this.#asks.get(call.subject)
+    for (const rival of loud ? this.#running : this.#loud) {
       if (rival.party === call.party) continue
-      let end = rival.since + this.#turnMs
+      let end = (asks ? rival.since : Math.min(rival.since, call.since)) + this.#turnMs
       if (!isSameClient(call.guest, rival.guest)) end = rival.abandoned ? 0 : end
       // One client's calls stay on one connection, which holds its state, so they wait for as long as it helps.
-      else if (!quiet && isDormant(rival)) end = this.#graceOf(rival)
-      else if (this.#asks.get(call.subject)) end = Number.POSITIVE_INFINITY
+      else if (loud && isDormant(rival)) end = this.#graceOf(rival)
+      else if (asks) end = Number.POSITIVE_INFINITY
       if (end > Date.now()) return end
     }
     return 0

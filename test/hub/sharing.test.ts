@@ -106,6 +106,37 @@ test('a client with no session keeps one state past an open question and a cance
   assert.deepEqual([(await jsonOf(client, 'ask', { tag: 'third' })).count, connections()], [4, 1])
 })
 
+test("a client's parallel calls of a slow tool all get to run, after one turn between them", async (t) => {
+  const { open, connections } = await share(t, { turnMs: 1500 })
+  const { client } = await asked(open, 'modern')
+  for (let call = 0; call < 40; call++) client.callTool('hang').catch(() => {})
+  await until(async () => (await jsonOf(client, 'state')).running === 40)
+  assert.equal(connections(), 1)
+})
+
+test('calls that overlap while their questions are open each get their next question too', async (t) => {
+  const server = fixture()
+  server.tool('twice', {}, async ({ tag }, ctx) => {
+    await ctx.elicit('first', { message: `${tag}1` })
+    await sleep(10)
+    await ctx.elicit('second', { message: `${tag}2` })
+    return tag
+  })
+  const open = await serveHub(t, openHub(t, [{ name: 'a', server, era: 'legacy' }], { limits: { turnMs: 200 } }))
+  const together = async () => (await until(() => users.every(({ questions }) => questions.length > 0))) && accept()
+  const users = [await asked(open, 'modern', together), await asked(open, 'modern', together)]
+  await Promise.all(
+    users.map(async ({ client }, tag) => assert.equal(await textOf(client, 'twice', { tag: `${tag}` }), `${tag}`)),
+  )
+  assert.deepEqual(
+    users.map(({ questions }) => questions),
+    [
+      ['01', '02'],
+      ['11', '12'],
+    ],
+  )
+})
+
 test('when a tool that never asked does so for two clients at once, neither is guessed at', async (t) => {
   const { open } = await share(t)
   const users = [await asked(open, 'legacy'), await asked(open, 'legacy')]
@@ -250,6 +281,8 @@ for (const transport of ['one stream', 'http']) {
       await assert.rejects(cancelled.ask(), /cannot tell/)
       assert.deepEqual(second.questions, [])
 
+      // A question on its call's own stream leaves no doubt.
+      if (transport === 'http') assert.equal((await jsonOf(second.client, 'ask', { tag: 'mine' })).reply, 'mine')
       const newcomer = await asked(open, era, accept, 'a third host')
       assert.equal((await jsonOf(newcomer.client, 'ask', { tag: 'mine' })).reply, 'mine')
     })

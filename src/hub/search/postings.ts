@@ -3,7 +3,7 @@ const K1 = 0.8
 /** Among a few dozen tools, a word that one has is not much more telling than a word that three have. */
 const SMOOTHING = 2
 
-export interface Posting {
+interface Posting {
   /** How rare the term is. */
   idf: number
   ids: Uint32Array
