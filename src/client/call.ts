@@ -142,5 +142,7 @@ export class Calls extends PendingRequests<Call> {
 function timeoutOf({ method, params, timeoutMs }: Call): TimeoutError {
   const name = params?.[METHODS.get(method)?.nameField ?? '']
   const what = typeof name === 'string' ? `${method} "${name}"` : method
-  return new TimeoutError(`${what} timed out with no answer or progress for ${timeoutMs} ms`, 'timeoutMs')
+  const isHandshake = method === 'initialize' || method === 'server/discover'
+  const advice = isHandshake ? '. Check that the command or URL serves MCP' : ''
+  return new TimeoutError(`${what} timed out with no answer or progress for ${timeoutMs} ms${advice}`, 'timeoutMs')
 }

@@ -65,7 +65,13 @@ describe('ferrule', { concurrency: 2 }, () => {
     ['call ecko', FIXTURE, 2, /Did you mean "echo"/],
     ['call echo cuont=1', FIXTURE, 2, /no argument "cuont". Did you mean "count"/],
     ['call echo count=1.5 unit=metrc', FIXTURE, 2, /count: .*integer.*\n.*Did you mean "metric"/],
-    ['tools --timeout 200ms', ['--', process.execPath, '-e', 'process.stdin.resume()'], 3, /--timeout sets the limit/],
+    [
+      'tools --timeout 200ms',
+      ['--', process.execPath, '-e', 'process.stdin.resume()'],
+      3,
+      /serves MCP.*--timeout sets/,
+    ],
+    ['prompts', ['--', process.execPath, '-e', ''], 3, /code 0 and never answered.*await serveStdio/],
     ['call fail', FIXTURE, 1, /The disk is \\u001b\[31mfull/],
     ['read note://toady', FIXTURE, 1, /Did you mean "note:\/\/today"/],
     ['prompt greet', FIXTURE, 2, /who: is required/],
@@ -192,6 +198,11 @@ describe('ferrule', { concurrency: 2 }, () => {
     const lines = ['read a:text', 'read a:blob', 'prompt p']
     const printed = await Promise.all(lines.map((line) => succeeds(cli(t, `${line} -s ${url}`))))
     assert.deepEqual(printed, ['plain', 'bytes', 'Hi\n'])
+  })
+
+  test('resources of several servers say whose they are', async (t) => {
+    const listed = await succeeds(cli(t, 'resources --config servers.json', [], { cwd: configured(t).cwd }))
+    assert.match(listed, /^note:\/\/today\ta\t.*^note:\/\/today\tb\t/ms)
   })
 
   test('resources and read', async (t) => {

@@ -7,7 +7,7 @@ import { withSession } from '../session.ts'
 
 export const help = `Usage: ferrule resources [OPTIONS] [-- COMMAND ARGS…]
 
-Lists resources, then resource templates.
+Lists resources, then resource templates. When several servers answer, the second column names the server.
 
 Options:
       --json               { "resources": […], "resourceTemplates": […] }
@@ -19,8 +19,10 @@ export async function run(args: string[]): Promise<number> {
   const lists = await withSession(parsed, (session) => session.resources())
   const resources = lists.flatMap((list) => list.resources)
   const resourceTemplates = lists.flatMap((list) => list.templates)
+  const owners = new Map(lists.flatMap((list) => [...list.resources, ...list.templates].map((each) => [each, list])))
   const rows = [...resources, ...resourceTemplates].map((each) => [
     'uri' in each ? each.uri : each.uriTemplate,
+    ...(lists.length > 1 ? [owners.get(each)?.entry.name] : []),
     each.mimeType,
     each.description ?? each.title ?? each.name,
   ])

@@ -47,7 +47,8 @@ export class StdioLink implements Link {
     child.on('error', (error) => events.closed(spawnFailure(target, error)))
     child.once('exit', async (code, signal) => {
       await settlesWithin(drained, DRAIN_MS)
-      events.closed(exitFailure(target.command, code, signal, this.lastWords()), this.#lastSentId)
+      const ending = endingOf(code, signal, this.#spoke)
+      events.closed(exitFailure(target.command, ending, this.lastWords()), this.#lastSentId)
     })
     stdout.on('data', (chunk) => {
       this.#spoke = true
@@ -157,8 +158,13 @@ function spawnFailure({ command, cwd }: StdioTarget, error: NodeJS.ErrnoExceptio
   return new ConnectionError(`Cannot start "${command}": ${cause}`, { cause: error, mayHaveRun: false })
 }
 
+function endingOf(code: number | null, signal: string | null, spoke: boolean): string {
+  if (signal) return `was killed by ${signal}`
+  if (code !== 0 || spoke) return `exited with code ${code}`
+  return 'exited with code 0 and never answered. Check that it serves MCP on stdio, as with "await serveStdio(server)"'
+}
+
 // The arguments are left out, since they often hold a key or a password.
-function exitFailure(command: string, code: number | null, signal: string | null, stderr: string): TransientError {
-  const ending = signal ? `was killed by ${signal}` : `exited with code ${code}`
+function exitFailure(command: string, ending: string, stderr: string): TransientError {
   return new TransientError(`The server "${command}" ${ending}${stderr && `. Its stderr ends:\n${stderr}`}`)
 }
