@@ -14,7 +14,7 @@ import { followConfig } from '../reload.ts'
 export const help = `Usage: ferrule hub [--http PORT] [--search] [options] [-- COMMAND ARGS…]
 
 Serve other servers as one, on stdio or over HTTP. With a single server it is a bridge, and names pass unchanged.
-An edited config file takes effect at once.
+An edited config file takes effect at once. Without --timeout, a call waits until its client cancels it.
 
 Options:
   --search             List only search_tools and call_tool, through which a model reaches the rest
