@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs'
+import { rm } from 'node:fs/promises'
 import { createServer } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
@@ -21,10 +22,17 @@ export function script(file, ...args) {
 /** The same for the `ferrule` command. */
 export const ferrule = (...args) => script('src/cli/main.ts', ...args)
 
+const tempDirs = []
+process.on('exit', () => {
+  for (const dir of tempDirs) rmSync(dir, { recursive: true, force: true, maxRetries: 5 })
+})
+
 /** A folder that is removed after the test. */
 export function tempDir(t) {
   const dir = realpathSync(mkdtempSync(join(tmpdir(), 'ferrule-')))
-  t.after(() => rmSync(dir, { recursive: true, force: true, maxRetries: 5 }))
+  tempDirs.push(dir)
+  // Hooks run in order, so a program may still be writing here; what it leaves goes at exit.
+  t.after(() => rm(dir, { recursive: true, force: true }).catch(() => {}))
   return dir
 }
 
