@@ -15,15 +15,9 @@ const REPEAT_WEIGHT = 0.3
 /** A lone Chinese character means less than a pair, which is usually a word. */
 const CHARACTER_WEIGHT = 0.4
 
-/** Words of conversation, and verbs that fit any request. Being rare in descriptions would make them look telling. */
+/** Verbs that fit any request. Being rare in descriptions would make them look telling. */
 const FILLERS = new Set(
-  `able actually again already always another anything around assist assistance available best better certain come
-  every everything few give go good great hello help hey hi interested kindly know let like look lot many maybe more
-  most need one other particular possible provide really regarding several something specific still sure take tell
-  thank thing think try use various want way well wish wonder yet
-  check display find get make open put see set show view`
-    .split(/\s+/)
-    .map(stem),
+  'check display find get give make open put see set show tell use view want'.split(' ').map(stem),
 )
 
 const isVague = (idea: string): boolean => ['find', 'get', 'show'].some((verb) => ideasOf(verb).includes(idea))
