@@ -26,3 +26,12 @@ export async function exit(code: number): Promise<never> {
   await Promise.all(pending.map((stream) => new Promise((flushed) => stream.write('', flushed))))
   process.exit()
 }
+
+/** Makes something from the user's options, whose refusal is then a usage error. */
+export function asUsage<T>(make: () => T): T {
+  try {
+    return make()
+  } catch (error) {
+    throw new UsageError((error as Error).message)
+  }
+}

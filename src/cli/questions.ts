@@ -51,7 +51,9 @@ async function fillIn(form: JsonObject, read: Ask): Promise<ElicitResult> {
       if (!answer) return { action: 'cancel' }
       if (answer.value !== undefined) answers.push([name, answer.value])
     }
-    const verdict = (await read(`  Send? ${err.dim('[Y]es, [n]o, [e]dit')} `))?.trim().toLowerCase()
+    let verdict: string | undefined
+    do verdict = (await read(`  Send? ${err.dim('[Y]es, [n]o, [e]dit')} `))?.trim().toLowerCase()
+    while (verdict && !/^(y|yes|n|no|e|edit)$/.test(verdict))
     if (verdict === undefined) return { action: 'cancel' }
     if (/^(y|yes|)$/.test(verdict)) return { action: 'accept', content: Object.fromEntries(answers) }
     if (!verdict.startsWith('e')) return { action: 'decline' }

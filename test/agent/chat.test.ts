@@ -155,7 +155,9 @@ test('each kind of failure has its exit code and its remedy, and leaves stdout e
   const dead = { OPENAI_BASE_URL: `http://127.0.0.1:${await freePort()}`, MODEL: 'm' }
   for (const [env, args, expected, pattern] of [
     [{}, [], 2, /Set OPENAI_BASE_URL and MODEL/],
+    [{ MODEL: 'm' }, [], 2, /OPENAI_BASE_URL is not set/],
     [dead, [], 3, /Nothing is listening/],
+    [dead, ['--deny', 'wirte'], 3, /"wirte" names no server .* Did you mean "write"/],
     [refusing.env, [], 4, /OPENAI_API_KEY/],
     [endless.env, ['--max-steps', '2'], 1, /--max-steps/],
   ] as const) {

@@ -36,7 +36,7 @@ test('a form asks again until each answer fits its field', async (t) => {
 
 test('a form can be edited, declined or cancelled, and a bare question defaults to no', async (t) => {
   const filled = (zip) => [zip, '', 'n', '', '']
-  const edited = await answer(t, { requestedSchema }, ...filled('1'), 'e', ...filled('2'), 'y')
+  const edited = await answer(t, { requestedSchema }, ...filled('1'), 'e', ...filled('2'), 'yse', 'y')
   assert.deepEqual(edited.content, { zip: '2', news: false })
   assert.deepEqual(await answer(t, { requestedSchema }, ...filled('1'), 'n'), { action: 'decline' })
   assert.deepEqual(await answer(t, { requestedSchema }, '1'), { action: 'cancel' })

@@ -180,3 +180,10 @@ for (const ending of ['the end of input', 'SIGTERM', 'SIGKILL']) {
     await until(() => !isAlive(pid))
   })
 }
+
+test('a call of a tool that is withheld says how to get it', async (t) => {
+  const { url } = await serveHttp(t, ['--allow', 'write'], { cwd: tempDir(t) })
+  const refusal = async (name) => (await (await post(url, toolCall(1, name, {}))).json()).error.message
+  assert.match(await refusal('write_file'), /send the token/)
+  assert.match(await refusal('run_command'), /--allow run/)
+})

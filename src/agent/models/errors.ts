@@ -79,7 +79,8 @@ const CAUSES: [pattern: RegExp, kind: ModelErrorKind, remedy?: string][] = [
     'Offer fewer tools: see --deny.',
   ],
   [/tool_use_failed|error parsing tool call/, 'generation'],
-  [/^404 |unexpected endpoint/i, 'request', 'Check the base URL and the name of the model.'],
+  [/^404 .*model .*not found/is, 'request', 'Check the name of the model; with Ollama, `ollama pull` it first.'],
+  [/^404 |unexpected endpoint/i, 'request', 'Check the base URL, --api and the name of the model.'],
   [/^(408|409|5\d\d) /, 'server'],
 ]
 

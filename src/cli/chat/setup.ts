@@ -7,12 +7,14 @@ import { agentHub } from '../../agent/servers.ts'
 import { loadSettings } from '../../client/config/index.ts'
 import type { Hub } from '../../hub/hub.ts'
 import type { HubOptions } from '../../hub/options.ts'
-import { messageOf } from '../../protocol/errors.ts'
 import { isObject } from '../../protocol/json.ts'
+import { CATALOG } from '../../workspace/catalog.ts'
 import { type WorkspaceServer, workspaceServer } from '../../workspace/server.ts'
 import { choiceOption, integerOption, type Parsed } from '../args.ts'
 import { approve, chooseServers, headerOf, SERVER_HELP, SERVER_OPTIONS, settleQuestions } from '../choose.ts'
-import { UsageError } from '../exit.ts'
+import { asUsage, UsageError } from '../exit.ts'
+import { note, safeLine } from '../output.ts'
+import { didYouMean } from '../suggest.ts'
 
 export const AGENT_OPTIONS = {
   ...SERVER_OPTIONS,
@@ -52,7 +54,7 @@ ${SERVER_HELP}`
 
 const OPENAI_URL = 'https://api.openai.com/v1'
 
-export const NO_MODEL = `No model is set. Set OPENAI_BASE_URL and MODEL, and OPENAI_API_KEY if the endpoint needs one,
+const HOW_TO_SET_A_MODEL = `Set OPENAI_BASE_URL and MODEL, and OPENAI_API_KEY if the endpoint needs one,
 in the environment or in .env; or pass --base-url and --model. For example:
 
   OPENAI_BASE_URL=http://localhost:11434 MODEL=qwen3 MODEL_API=ollama
@@ -69,14 +71,17 @@ interface Tools {
   close(): Promise<void>
 }
 
-/** The model that the flags and settings name, or undefined if they name none. */
-export async function chooseModel({ values }: AgentArgs): Promise<Model | undefined> {
+/** The model that the flags and settings name, or else a message that says what to set. */
+export async function chooseModel({ values }: AgentArgs): Promise<Model | string> {
   const flags = { OPENAI_BASE_URL: values['base-url'], MODEL: values.model, MODEL_API: values.api }
   const env = { ...process.env, ...Object.fromEntries(Object.entries(flags).filter(([, value]) => value)) }
   const settings = await loadSettings({ file: values.config, approve, env })
   const api = choiceOption('api', settings.MODEL_API, APIS)
   const { OPENAI_BASE_URL: baseUrl = impliedUrl(env, api), MODEL: model, OPENAI_API_KEY: apiKey } = settings
-  if (!baseUrl || !model) return undefined
+  if (!baseUrl || !model) {
+    const problem = baseUrl ? 'MODEL is not set.' : model ? 'OPENAI_BASE_URL is not set.' : 'No model is set.'
+    return `${problem} ${HOW_TO_SET_A_MODEL}`
+  }
   const body = parseJson(values['model-body'] ?? '{}')
   if (!isObject(body)) throw new UsageError(`--model-body takes a JSON object, such as '{"temperature":0}'.`)
   const contextTokens = integerOption('context', values.context, 1024)
@@ -102,6 +107,11 @@ export async function openTools(args: AgentArgs, hubOptions?: Partial<HubOptions
 
 export function agentFor({ values }: AgentArgs, model: Model, { hub, workspace }: Tools): Agent {
   const rules = { allow: rulesOf(values.allow), deny: rulesOf(values.deny) }
+  const names = ['write', 'run', ...CATALOG.keys(), ...hub.servers().map(({ name }) => name)]
+  for (const rule of [...rules.allow, ...rules.deny]) {
+    const suggestion = /^[\w-]+$/.test(rule) && !rule.includes('__') && !names.includes(rule) && didYouMean(rule, names)
+    if (suggestion) note(safeLine(`The rule "${rule}" names no server or built-in tool.${suggestion}`))
+  }
   const limits = { steps: integerOption('max-steps', values['max-steps']) }
   return new Agent({ model, hub, workspace, ...rules, instructions: values.instructions, limits })
 }
@@ -109,12 +119,4 @@ export function agentFor({ values }: AgentArgs, model: Model, { hub, workspace }
 /** Single words may share a flag, as in `write,run`. A command with a comma in it stays whole. */
 function rulesOf(flags: string[] = []): string[] {
   return flags.flatMap((flag) => (/^[\w*.-]+(, ?[\w*.-]+)+$/.test(flag) ? flag.split(',') : flag))
-}
-
-function asUsage<T>(make: () => T): T {
-  try {
-    return make()
-  } catch (error) {
-    throw new UsageError(messageOf(error))
-  }
 }

@@ -6,7 +6,7 @@ import { parse } from '../args.ts'
 import { showRecap } from '../chat/commands.ts'
 import { Keyboard } from '../chat/keyboard.ts'
 import { Session } from '../chat/session.ts'
-import { AGENT_HELP, AGENT_OPTIONS, agentFor, chooseModel, NO_MODEL, openTools } from '../chat/setup.ts'
+import { AGENT_HELP, AGENT_OPTIONS, agentFor, chooseModel, openTools } from '../chat/setup.ts'
 import { canAsk } from '../choose.ts'
 import { EXIT, exit, UsageError } from '../exit.ts'
 import { err, note, safeLine, warn } from '../output.ts'
@@ -31,7 +31,7 @@ const OPTIONS = { ...AGENT_OPTIONS, continue: { type: 'boolean', short: 'c' }, j
 export async function run(args: string[]): Promise<number> {
   const parsed = parse(args, OPTIONS, Number.POSITIVE_INFINITY)
   const model = await chooseModel(parsed)
-  if (!model) throw new UsageError(NO_MODEL)
+  if (typeof model === 'string') throw new UsageError(model)
   const prompt = await promptOf(parsed.positionals)
   if (parsed.positionals.length > 0 && !prompt.trim()) throw new UsageError('The prompt is empty.')
 

@@ -1,8 +1,9 @@
-import { messageOf } from '../../protocol/errors.ts'
+import { INVALID_PARAMS, RpcError } from '../../protocol/errors.ts'
+import { needOf } from '../../workspace/catalog.ts'
 import { type WorkspaceServer, workspaceServer } from '../../workspace/server.ts'
 import type { WorkspaceOptions } from '../../workspace/types.ts'
 import { choiceOption, parse } from '../args.ts'
-import { UsageError } from '../exit.ts'
+import { asUsage, UsageError } from '../exit.ts'
 import { LISTEN_HELP, LISTEN_OPTIONS, refuseListenOptions } from '../listen-options.ts'
 
 export const help = `Usage: ferrule serve [--root DIR]… [--allow write,run] [--http PORT]
@@ -53,11 +54,16 @@ export async function run(args: string[]): Promise<undefined> {
 }
 
 function open(options: WorkspaceOptions): WorkspaceServer {
-  try {
-    return workspaceServer(options)
-  } catch (error) {
-    throw new UsageError(messageOf(error))
-  }
+  const server = asUsage(() => workspaceServer(options))
+  server.use(({ method, params: { name } }, ctx, next) => {
+    const need = method === 'tools/call' && typeof name === 'string' && needOf(name)
+    if (!need || need === 'read') return next()
+    const allowed = options.allow?.includes(need)
+    if (allowed && options.trusted?.(ctx) !== false) return next()
+    const remedy = allowed ? 'send the token as "Authorization: Bearer TOKEN"' : `start the server with --allow ${need}`
+    throw new RpcError(INVALID_PARAMS, `Unknown tool: ${name}. To use it, ${remedy}.`)
+  })
+  return server
 }
 
 function variables(names: string[] = []): Record<string, string> {

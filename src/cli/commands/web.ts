@@ -3,7 +3,7 @@ import { ConversationStore } from '../../agent/store.ts'
 import { Gateway } from '../../gateway/gateway.ts'
 import { Traffic } from '../../gateway/traffic.ts'
 import { parse } from '../args.ts'
-import { AGENT_HELP, AGENT_OPTIONS, agentFor, chooseModel, NO_MODEL, openTools } from '../chat/setup.ts'
+import { AGENT_HELP, AGENT_OPTIONS, agentFor, chooseModel, openTools } from '../chat/setup.ts'
 import { Listener } from '../listen.ts'
 import { LISTEN_HELP, LISTEN_OPTIONS } from '../listen-options.ts'
 import { err, note, out, print } from '../output.ts'
@@ -34,7 +34,7 @@ export async function run(args: string[]): Promise<undefined> {
   const model = await chooseModel(parsed)
   const tools = await openTools(parsed, { onTrace: traffic.record })
   const { hub, workspace, files, close } = tools
-  const agent = model && agentFor(parsed, model, tools)
+  const agent = typeof model === 'string' ? undefined : agentFor(parsed, model, tools)
   followConfig(parsed, files, (servers) => hub.update(agentServers({ workspace, servers })))
   const tokenless = !token ? 'everything' : exposed ? 'nothing' : 'reads'
   const gateway = new Gateway({ hub, workspace, agent, traffic, tokenless, store: new ConversationStore() })
@@ -46,5 +46,5 @@ export async function run(args: string[]): Promise<undefined> {
   print(`Open ${out.bold(new URL(`/${fragment}`, url).href)}`)
   note(`Chat API at ${new URL('/chat', url)}, MCP at ${url}, legacy SSE at ${new URL('/sse', url)}`)
   if (!token) note(err.yellow('With --no-auth, every program on this machine can write files and run commands.'))
-  if (!agent) note(`\n${NO_MODEL}\n\nThe page's tools work without one.`)
+  if (!agent) note(`\n${model}\n\nThe page's tools work without one.`)
 }
