@@ -24,13 +24,17 @@ async function talk(t, messages, options) {
 async function measured(t) {
   const { command, args, env } = program()
   const hook = `let ready; process.stdin.once('resume', () => { ready = process.memoryUsage.rss() })
-    process.on('exit', () => console.error('grew', (process.resourceUsage().maxRSS * 1024 - ready) / ${MB}))`
+    process.on('SIGUSR2', () => console.error('grew', (process.resourceUsage().maxRSS * 1024 - ready) / ${MB}))`
   const server = start(t, {
     command,
     env,
     args: ['--import', `data:text/javascript,${encodeURIComponent(hook)}`, ...args],
   })
-  return { server, grownMb: () => Number(/grew (\S+)/.exec(server.stderr)[1]) }
+  const grownMb = async () => {
+    server.child.kill('SIGUSR2')
+    return Number(await until(() => /grew (\S+)\n/.exec(server.stderr)?.[1]))
+  }
+  return { server, grownMb }
 }
 
 async function write(stream, text) {
@@ -187,18 +191,19 @@ test('a 400 MB line is refused by its id, in bounded memory', async (t) => {
   const { stdin } = server.child
   await write(stdin, '{"jsonrpc":"2.0","id":"big","method":"ping","params":{"pad":"')
   for (let sent = 0; sent < 400; sent++) await write(stdin, Buffer.alloc(MB, 'x'))
+  const grown = await grownMb()
   stdin.end(`"}}\n${line(rpc('ping'))}`)
   assert.equal(await server.exited, 0)
   const [refusal, pong] = parse(server.stdout)
   assert.equal(refusal.id, 'big')
   assert.match(refusal.error.message, /limits\.messageBytes/)
   assert.deepEqual(pong.result, {})
-  assert.ok(grownMb() < 240, `grew by ${grownMb()} MB`)
+  assert.ok(grown < 240, `grew by ${grown} MB`)
 })
 
-for (const [kind, request, mostMb] of [
-  ['large requests', callOf('echo', { text: 'x'.repeat(100_000) }), 150],
-  ['small requests for large, slow replies', callOf('sleep', { ms: 1, size: 100_000 }), 200],
+for (const [kind, request] of [
+  ['large requests', callOf('echo', { text: 'x'.repeat(100_000) })],
+  ['small requests for large, slow replies', callOf('sleep', { ms: 1, size: 100_000 })],
 ]) {
   test(`a reader that stalls slows the server, and loses nothing: ${kind}`, async (t) => {
     const { server, grownMb } = await measured(t)
@@ -211,12 +216,12 @@ for (const [kind, request, mostMb] of [
     stdin.end()
     // Long enough for a server without back-pressure to swallow all 300 MB.
     await sleep(2000)
+    const grown = await grownMb()
+    assert.ok(grown < 100, `grew by ${grown} MB`)
     let replies = 0
     for await (const text of stdout) replies += text.split('\n').length - 1
     assert.equal(await server.exited, 0)
     assert.equal(replies, 3000)
-    // Most of it is garbage from writing the replies out, which varies with when the collector runs.
-    assert.ok(grownMb() < mostMb, `grew by ${grownMb()} MB`)
   })
 }
 
