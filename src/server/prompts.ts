@@ -2,6 +2,7 @@
 import { INVALID_PARAMS, RpcError } from '../protocol/errors.ts'
 import { isObject, type JsonObject } from '../protocol/json.ts'
 import type { CompleteResult, Described, GetPromptResult, PromptArgument, PromptMessage } from '../protocol/types.ts'
+import { andThen } from './and-then.ts'
 import type { Access, Context, MaybePromise } from './context.ts'
 import type { Entry } from './registry.ts'
 
@@ -30,7 +31,7 @@ export type PromptReturn = MaybePromise<string | PromptMessage[] | GetPromptResu
 
 export interface PromptEntry extends Entry {
   complete?: Completers
-  get(args: unknown, ctx: Context): Promise<GetPromptResult>
+  get(args: unknown, ctx: Context): MaybePromise<GetPromptResult>
 }
 
 export function promptEntry(
@@ -38,17 +39,20 @@ export function promptEntry(
   { visible, scopes, complete, ...described }: PromptConfig,
   handler: (args: never, ctx: Context) => PromptReturn,
 ): PromptEntry {
-  const get: PromptEntry['get'] = async (given, ctx) => {
+  const get: PromptEntry['get'] = (given, ctx) => {
     const args = stringValues(given, 'arguments')
     const missing = described.arguments?.find((argument) => argument.required && !Object.hasOwn(args, argument.name))
     if (missing) throw new RpcError(INVALID_PARAMS, `The prompt ${name} needs the argument "${missing.name}"`)
-    const returned = await handler(args as never, ctx)
-    if (typeof returned === 'string') return { messages: [{ role: 'user', content: { type: 'text', text: returned } }] }
-    if (Array.isArray(returned)) return { messages: returned }
-    if (Array.isArray(returned?.messages)) return returned
-    throw new TypeError(`The handler of the prompt ${name} must return a string, messages or { messages }`)
+    return andThen(handler(args as never, ctx), (returned) => toResult(name, returned))
   }
   return { definition: { name, ...described }, visible, scopes, complete, get }
+}
+
+function toResult(name: string, returned: Awaited<PromptReturn>): GetPromptResult {
+  if (typeof returned === 'string') return { messages: [{ role: 'user', content: { type: 'text', text: returned } }] }
+  if (Array.isArray(returned)) return { messages: returned }
+  if (Array.isArray(returned?.messages)) return returned
+  throw new TypeError(`The handler of the prompt ${name} must return a string, messages or { messages }`)
 }
 
 export async function complete(

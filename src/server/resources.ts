@@ -2,6 +2,7 @@ import { RESOURCE_NOT_FOUND, RpcError } from '../protocol/errors.ts'
 import { isObject } from '../protocol/json.ts'
 import type { Annotations, CacheHints, Described, ReadResourceResult, Resource, Result } from '../protocol/types.ts'
 import { UriTemplate } from '../protocol/uri-template.ts'
+import { andThen } from './and-then.ts'
 import type { Access, Context, MaybePromise, Registration } from './context.ts'
 import type { Completers } from './prompts.ts'
 import { admits, type Entry, hasScopes, isVisible, Registry } from './registry.ts'
@@ -59,20 +60,10 @@ export class Resources {
     return { ...page, resources: [page.resources, ...found].flat(), cacheScope: 'private' }
   }
 
-  async read(uri: string, ctx: Context): Promise<Result> {
+  read(uri: string, ctx: Context): MaybePromise<Result> {
     const found = this.#find(uri)
-    const body = found && admits(found.entry, ctx) ? await found.entry.read(found.values, ctx) : undefined
-    if (!found || body === undefined) throw resourceNotFound(uri)
-    const { cache, definition, visible, scopes } = found.entry
-    const hints = visible || scopes ? { ...cache, cacheScope: 'private' } : cache
-    const { mimeType } = definition
-    if (typeof body === 'string') return { contents: [{ uri, mimeType, text: body }], ...hints }
-    if (body instanceof Uint8Array) {
-      const blob = Buffer.from(body.buffer, body.byteOffset, body.length).toString('base64')
-      return { contents: [{ uri, mimeType, blob }], ...hints }
-    }
-    if (isObject(body) && Array.isArray(body.contents)) return { ...hints, ...body }
-    throw new TypeError(`The handler of ${uri} must return a string, bytes or { contents }`)
+    if (!found || !admits(found.entry, ctx)) throw resourceNotFound(uri)
+    return andThen(found.entry.read(found.values, ctx), (body) => toResult(uri, found.entry, body))
   }
 
   /** Whether a caller may hear of changes to a URI. It need not exist yet. */
@@ -100,4 +91,18 @@ export function resourceNotFound(uri: string): RpcError {
 function toEntry(identity: Record<string, string>, config: TemplateConfig, read: Read): ResourceEntry {
   const { visible, scopes, cache, complete, list, ...described } = config
   return { definition: { ...identity, ...described }, visible, scopes, cache, complete, list, read }
+}
+
+function toResult(uri: string, entry: ResourceEntry, body: Awaited<ResourceReturn>): Result {
+  if (body === undefined) throw resourceNotFound(uri)
+  const { cache, definition, visible, scopes } = entry
+  const hints = visible || scopes ? { ...cache, cacheScope: 'private' } : cache
+  const { mimeType } = definition
+  if (typeof body === 'string') return { contents: [{ uri, mimeType, text: body }], ...hints }
+  if (body instanceof Uint8Array) {
+    const blob = Buffer.from(body.buffer, body.byteOffset, body.length).toString('base64')
+    return { contents: [{ uri, mimeType, blob }], ...hints }
+  }
+  if (isObject(body) && Array.isArray(body.contents)) return { ...hints, ...body }
+  throw new TypeError(`The handler of ${uri} must return a string, bytes or { contents }`)
 }

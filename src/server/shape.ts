@@ -103,10 +103,14 @@ function saysJson(text: string, json: string): boolean {
 
 /** Prompt or sampling messages, holding only content that the revision has. */
 export function messagesFor(messages: JsonObject[], revision: Revision): JsonObject[] {
-  return messages.flatMap<JsonObject>((message) => {
-    if (Array.isArray(message.content) && revision >= '2025-11-25') return message
-    return [message.content].flat().map((block) => ({ ...message, content: contentFor(block as JsonObject, revision) }))
-  })
+  const fitted: JsonObject[] = []
+  for (const message of messages) {
+    const { content } = message
+    // Before 2025-11-25 a message holds one block.
+    const parts = Array.isArray(content) && revision < '2025-11-25' ? content : [content]
+    for (const part of parts) fitted.push({ ...message, content: contentFor(part, revision) })
+  }
+  return fitted
 }
 
 function contentFor<Block extends JsonObject>(block: Block, revision: Revision): Block | TextContent | JsonObject {

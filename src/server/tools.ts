@@ -11,6 +11,7 @@ import {
   type Schema,
 } from '../protocol/schema/index.ts'
 import type { CallToolResult, ContentBlock, Described, ToolAnnotations } from '../protocol/types.ts'
+import { andThen } from './and-then.ts'
 import type { Call } from './call.ts'
 import type { Access, Context, MaybePromise } from './context.ts'
 import { missingCapability } from './envelope.ts'
@@ -155,9 +156,4 @@ function failure(text: string): CallToolResult {
 function toFailure(error: unknown): CallToolResult {
   if (error instanceof RpcError) throw error
   return failure(messageOf(error))
-}
-
-function andThen<T, U>(value: MaybePromise<T>, next: (value: T) => MaybePromise<U>): MaybePromise<U> {
-  const pending = typeof (value as PromiseLike<T> | undefined)?.then === 'function'
-  return pending ? Promise.resolve(value).then(next) : next(value as T)
 }

@@ -2,8 +2,8 @@ import type { Channel } from '../round.ts'
 
 /** Replies are gathered into one write, up to this many characters. */
 const WRITE_SIZE = 2048
-/** Joining a larger message to its newline would copy it, which costs more than a second write. */
-const LARGE_SIZE = 256 * 1024
+/** Joining a larger message to its newline would copy it, which costs more than writing the two side by side. */
+const LARGE_SIZE = 32 * 1024
 
 /** The private writer of protocol frames. */
 export class Output implements Channel {
@@ -31,8 +31,10 @@ export class Output implements Channel {
   send(message: string): boolean {
     if (message.length > LARGE_SIZE) {
       this.flush()
+      this.#stdout.cork()
       this.#write(message)
       this.#write('\n')
+      this.#stdout.uncork()
       return true
     }
     if (this.#gathered === '') process.nextTick(this.flush)
