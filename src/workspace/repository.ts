@@ -1,5 +1,6 @@
-import { realpathSync } from 'node:fs'
+import { existsSync, readFileSync, realpathSync } from 'node:fs'
 import { devNull } from 'node:os'
+import { dirname, join, resolve } from 'node:path'
 import { baseEnvironment, spawnTree, stopTree } from '../system/process.ts'
 import { Tail } from '../system/tail.ts'
 import { isWithin } from './access.ts'
@@ -37,13 +38,25 @@ export class Repository {
 
   static async open(folder: string, signal?: AbortSignal): Promise<Repository> {
     const repository = new Repository(folder, signal)
-    const [top, keys] = await Promise.all([
-      repository.run(['rev-parse', '--show-toplevel']),
+    const locate = async (option: string): Promise<string> =>
+      realpathSync.native(resolve(folder, (await repository.run(['rev-parse', option])).toString().replace(/\n$/, '')))
+    const [top, gitDir, commonDir, keys] = await Promise.all([
+      locate('--show-toplevel'),
+      locate('--git-dir'),
+      locate('--git-common-dir'),
       repository.records(['config', '--list', '--name-only', '-z']),
     ])
-    repository.top = realpathSync.native(top.toString().replace(/\n$/, ''))
+    repository.top = top
     if (!isWithin(folder, repository.top)) {
       throw new Error(`The config of this repository puts its work tree outside ${folder}, so git was not run.`)
+    }
+    // A .git in an unpacked archive can name any repository. That of a submodule or linked work tree names it back.
+    const namedBack = gitDir === commonDir ? keys.includes('core.worktree') : isLinked(top, gitDir, commonDir)
+    if (!isWithin(commonDir, top) && !namedBack) {
+      const remedy = 'If it is this one\'s, the user can run "git worktree repair" or set core.worktree'
+      throw new Error(
+        `The repository that ${top}/.git points to belongs to another folder, so git was not run. ${remedy}.`,
+      )
     }
     // No switch turns filters off, so each one is emptied by name.
     for (const name of new Set(keys.map((key) => /^filter\.(.*)\.[^.]*$/s.exec(key)?.[1]))) {
@@ -103,6 +116,14 @@ export class Repository {
     if (!said.includes('not a git repository')) throw new Error(`git failed: ${said}`)
     throw new Error(`${this.#folder} is not in a git repository. Give the path of one, or use the file tools.`)
   }
+}
+
+/** Whether a repository has registered `top` as one of its linked work trees. */
+function isLinked(top: string, gitDir: string, commonDir: string): boolean {
+  const link = join(gitDir, 'gitdir')
+  if (!isWithin(gitDir, commonDir) || !existsSync(link)) return false
+  const registered = dirname(resolve(gitDir, readFileSync(link, 'utf8').trimEnd()))
+  return existsSync(registered) && realpathSync.native(registered) === top
 }
 
 /** The first of some sorted names that does not come before `name`. */

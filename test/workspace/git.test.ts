@@ -119,3 +119,21 @@ test('a config cannot move the work tree out of the roots', async (t) => {
   git(root, 'config', 'core.worktree', elsewhere)
   assert.match(await fail('git_diff'), /work tree outside/)
 })
+
+test("a .git that points at another folder's repository shows nothing of it, unless that one points back", async (t) => {
+  const other = tempDir(t)
+  writeFiles(other, { 'plans.txt': 'private\n' })
+  commitAll(other)
+  const { root, call, fail } = await workspace(t, {
+    'unpacked/.git': `gitdir: ${other}/.git\n`,
+    'common/.git/commondir': `${other}/.git\n`,
+    'common/.git/HEAD': 'ref: refs/heads/main\n',
+  })
+  for (const path of ['unpacked', 'common']) {
+    for (const tool of ['git_diff', 'git_status']) assert.match(await fail(tool, { path }), /belongs to another folder/)
+  }
+  git(other, 'worktree', 'add', join(root, 'linked'))
+  assert.match(await call('git_status', { path: 'linked' }), /Branch: linked/)
+  git(other, 'config', 'core.worktree', join(root, 'unpacked'))
+  assert.match(await call('git_status', { path: 'unpacked' }), /deleted: unpacked\/plans.txt/)
+})
