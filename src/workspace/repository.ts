@@ -38,14 +38,13 @@ export class Repository {
 
   static async open(folder: string, signal?: AbortSignal): Promise<Repository> {
     const repository = new Repository(folder, signal)
-    const locate = async (option: string): Promise<string> =>
-      realpathSync.native(resolve(folder, (await repository.run(['rev-parse', option])).toString().replace(/\n$/, '')))
-    const [top, gitDir, commonDir, keys] = await Promise.all([
-      locate('--show-toplevel'),
-      locate('--git-dir'),
-      locate('--git-common-dir'),
+    const [places, keys] = await Promise.all([
+      repository.run(['rev-parse', '--show-toplevel', '--git-dir', '--git-common-dir']),
       repository.records(['config', '--list', '--name-only', '-z']),
     ])
+    const lines = places.toString().split('\n').slice(0, -1)
+    if (lines.length !== 3) throw new Error('A folder of this repository has a line break in its name. Rename it.')
+    const [top = '', gitDir = '', commonDir = ''] = lines.map((line) => realpathSync.native(resolve(folder, line)))
     repository.top = top
     if (!isWithin(folder, repository.top)) {
       throw new Error(`The config of this repository puts its work tree outside ${folder}, so git was not run.`)
