@@ -51,6 +51,16 @@ test('each JavaScript snippet is a file that a shell snippet on its page runs', 
   }
 })
 
+for (const { name, code } of inLanguage('ini')) {
+  test(`${name} is read as a .env`, async (t) => {
+    const cwd = project(t)
+    writeFileSync(join(cwd, '.env'), code)
+    const args = ['tools', '--config', '.env']
+    const result = await run(t, { command: 'ferrule', args }, { cwd, env: withFerruleOnPath(cwd) })
+    assert.match(result.stdout, /read_file/, result.stderr)
+  })
+}
+
 test('the JSON snippets parse', () => {
   for (const { name, code } of inLanguage('json')) assert.doesNotThrow(() => JSON.parse(code), name)
 })
